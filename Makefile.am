@@ -3,7 +3,7 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-cuda=$(CUDA_HOME)
 
-# Headers are named from src/ ("pool/pool.h") or from the root ("report/report.h").
+# Headers are named from src/ ("pool/pool.h") or from the root ("report/model/scan.h").
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src $(CUDA_CPPFLAGS) \
 	$(patsubst -I%,-isystem %,$(COMMAND_CFLAGS))
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
@@ -37,9 +37,12 @@ include src/device/local.mk
 include src/sim/local.mk
 include src/store/local.mk
 include src/cli/local.mk
-include src/replay/local.mk
-include report/local.mk
-include report/page/local.mk
+include report/model/local.mk
+include report/findings/local.mk
+include report/text/local.mk
+include report/export/local.mk
+include report/html/local.mk
+include report/whatif/local.mk
 include packaging/local.mk
 include tests/local.mk
 include tests/unit/pool.mk

@@ -10,7 +10,7 @@
 #include "cli/program.h"
 #include "cli/strays.h"
 #include "driver/driver.h"
-#include "report/report.h"
+#include "report/text/report.h"
 #include "store/reader.h"
 
 #define MAX_TRACES_NAMED 4

@@ -14,7 +14,7 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "driver/driver.h"
-#include "report/text.h"
+#include "report/model/text.h"
 
 #define LABEL "%-11s"
 #define SIMULATE "--simulate"

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/message.h"
-#include "base/spool_format.h"
 #include "cli/commands.h"
+#include "format/spool.h"
 
 static const struct command {
     const char *name;

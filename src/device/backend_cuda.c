@@ -8,7 +8,7 @@
 
 #include "device/cuda_context.h"
 #include "device/memory.h"
-#include "driver/heap.h"
+#include "runtime/heap.h"
 
 /* Guards changes to a device's `context` and `dead`. Taken before the pool's lock. */
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -5,8 +5,8 @@
  * after all work that is queued in the block's context. */
 #include "base/message.h"
 #include "driver/driver.h"
-#include "driver/heap.h"
 #include "gpuheap.h"
+#include "runtime/heap.h"
 
 /* The thread's context if it is on the device, else the primary one, as CUDA's runtime has it. */
 static CUresult find_context(const struct driver *driver, CUcontext *context, int ordinal)

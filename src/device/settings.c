@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "device/device.h"
-#include "driver/heap.h"
+#include "runtime/heap.h"
 
 static pthread_mutex_t options_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool record_was_set;

@@ -5,7 +5,7 @@
 #include <cuda.h>
 
 #include "driver/driver.h"
-#include "driver/heap.h"
+#include "runtime/heap.h"
 
 #define SESSION_UCX_REASON "UCX patches the CUDA allocator's code"
 

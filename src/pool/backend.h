@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/event.h"
+#include "format/event.h"
 
 /* A back end may return other positive codes, which the pool passes on. Those here are CUDA's. */
 enum pool_status {

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/event.h"
+#include "format/event.h"
 
 #define MAGNITUDES 64
 

@@ -12,7 +12,7 @@
 #include "base/speed.h"
 #include "base/spinlock.h"
 #include "pool/account.h"
-#include "pool/arena.h"
+#include "pool/arena/arena.h"
 #include "pool/bins.h"
 #include "pool/pool.h"
 

@@ -11,8 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/event.h"
 #include "base/options.h"
+#include "format/event.h"
 #include "pool/backend.h"
 #include "record/record.h"
 

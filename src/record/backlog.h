@@ -5,7 +5,7 @@
 #define GPUHEAP_RECORD_BACKLOG_H
 
 #include "base/map.h"
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 struct backlog_entry {
     struct backlog_entry *previous, *next;

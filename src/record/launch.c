@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/paths.h"
-#include "base/spool_format.h"
+#include "format/spool.h"
 #include "record/record.h"
 
 #define GO_BETWEEN_STACK_BYTES ((size_t)256 << 10)

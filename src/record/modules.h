@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 struct module_place {
     struct spool_frame frame;

@@ -8,9 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/event.h"
 #include "base/options.h"
-#include "base/spool_format.h"
+#include "format/event.h"
+#include "format/spool.h"
 
 /* One call of the program into gpuheap. The events that it causes share a stack and, from its first
  * driver call on, a correlation id. */

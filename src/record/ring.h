@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 struct ring {
     struct spool_header *header;

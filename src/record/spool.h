@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 #include "base/options.h"
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 /* Creates the spool of a trace, and names it in `path`. Returns 0 or an errno value. */
 int spool_create(const char *trace, const struct options *options, char path[PATH_MAX]);

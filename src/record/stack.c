@@ -6,8 +6,8 @@
 
 #include "base/map.h"
 #include "record/modules.h"
-#include "record/python.h"
-#include "record/python_layout.h"
+#include "record/python/frames.h"
+#include "record/python/layout.h"
 #include "record/record.h"
 #include "record/spool.h"
 #include "record/unwind.h"

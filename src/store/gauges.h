@@ -3,7 +3,7 @@
 #ifndef GPUHEAP_STORE_GAUGES_H
 #define GPUHEAP_STORE_GAUGES_H
 
-#include "base/event.h"
+#include "format/event.h"
 #include "store/db.h"
 
 struct gauges;

@@ -60,7 +60,7 @@ static void create_tables(struct db *db)
     /* In this order the file is empty or a trace at every moment, and never a blank database. */
     db_script(db, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL");
     db_script(db, schema);
-#define X(symbol, number, name) db_run(db, statement, "is", (int64_t)(number), name);
+#define X(symbol, number, name, ...) db_run(db, statement, "is", (int64_t)(number), name);
     const char *statement = "add_kind";
     EVENT_KINDS(X)
     statement = "add_memory";

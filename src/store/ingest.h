@@ -14,7 +14,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 struct ingest;
 

@@ -6,7 +6,7 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-#include "base/event.h"
+#include "format/event.h"
 
 /* What stack_frames has as the module of a Python frame. */
 #define PYTHON_MODULE_NAME "<python>"

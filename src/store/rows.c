@@ -149,7 +149,7 @@ void row_batch_add(struct row_batch *batch, const struct event *event)
 
 bool rows_event_is_known(const struct event *event)
 {
-#define X(symbol, number, name) | UINT32_C(1) << (number)
+#define X(symbol, number, name, ...) | UINT32_C(1) << (number)
     static const uint32_t kinds = 0 EVENT_KINDS(X);
     static const uint32_t memories = 0 EVENT_MEMORIES(X);
     static const uint32_t reasons = 0 EVENT_REASONS(X);

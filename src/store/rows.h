@@ -2,7 +2,7 @@
 #ifndef GPUHEAP_STORE_ROWS_H
 #define GPUHEAP_STORE_ROWS_H
 
-#include "base/event.h"
+#include "format/event.h"
 #include "store/db.h"
 
 struct row_batch;

@@ -20,7 +20,7 @@ CREATE TABLE progress (
 );
 INSERT INTO progress DEFAULT VALUES;
 
--- The names of the numbers in src/base/event.h and spool_format.h.
+-- The names of the numbers in src/format/event.h and spool_format.h.
 CREATE TABLE event_kinds (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE event_memories (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE event_reasons (id INTEGER PRIMARY KEY, name TEXT NOT NULL);

@@ -8,7 +8,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 /* The last bytes of the header's pages, which only writers use. */
 struct spool_notes {

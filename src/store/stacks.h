@@ -2,7 +2,7 @@
 #ifndef GPUHEAP_STORE_STACKS_H
 #define GPUHEAP_STORE_STACKS_H
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 #include "store/db.h"
 #include "store/ingest.h"
 #include "store/symbols.h"

@@ -1,6 +1,6 @@
 /* A recorded workload, once through an allocator that starts empty. */
 #include "base/clock.h"
-#include "replay/log.h"
+#include "report/whatif/log.h"
 #include "tests/bench/measure.h"
 
 struct operation {

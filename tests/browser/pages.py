@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import query
 
-# As in report/web/timeplot.js.
+# As in report/html/web/timeplot.js.
 PLOT_LEFT, PLOT_RIGHT, PLOT_TOP = 66, 8, 22
 
 

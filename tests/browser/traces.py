@@ -9,7 +9,7 @@ from harness import BUILD
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 MS = 1_000_000
 
-# The numbers of src/base/event.h and src/base/spool_format.h.
+# The numbers of src/format/event.h and src/format/spool.h.
 ALLOC, FREE, LOCK, UNLOCK, GC, EVAL, OOM, DRIVER_ALLOC, DRIVER_FREE, BAD_FREE = range(1, 11)
 COPY, SAMPLE = 11, 12
 DEVICE, PINNED, MANAGED, PITCHED, ARRAY, ASYNC, VIRTUAL = range(7)

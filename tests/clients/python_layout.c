@@ -1,4 +1,4 @@
-/* Prints the row of src/record/python_layout.c for the Python whose headers it is compiled with. */
+/* Prints the row of src/record/python/layout.c for the Python whose headers it is compiled with. */
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>

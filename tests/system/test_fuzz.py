@@ -9,7 +9,7 @@ from harness import BUILD, SOURCE, run
 
 SOURCES = {
     "options": [f"src/base/{name}.c" for name in ("options", "output", "launcher", "message")],
-    "spool": ["src/store/*.c", "src/base/message.c", "tests/unit/store_producer.c"],
+    "spool": ["src/store/*.c", "src/base/message.c", "src/format/event.c", "tests/unit/store_producer.c"],
 }
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 

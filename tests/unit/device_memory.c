@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "driver/driver.h"
-#include "driver/heap.h"
+#include "runtime/heap.h"
 #include "tests/unit/device_support.h"
 
 #define MIB ((size_t)1 << 20)

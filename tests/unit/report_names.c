@@ -1,7 +1,7 @@
 /* Figures, names and the choice of a stack's site. */
-#include "report/input.h"
-#include "report/stacks.h"
-#include "report/text.h"
+#include "report/model/input.h"
+#include "report/model/stacks.h"
+#include "report/model/text.h"
 #include "tests/unit/unit.h"
 
 #define APP "/home/user/app"

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/spool_format.h"
+#include "format/spool.h"
 
 /* Creates the trace, empty, and its spool, which counts as live until producer_vanish(). */
 struct spool_header *producer_start(const char *trace, uint64_t capacity);

@@ -1,0 +1,187 @@
+/* The page of one or more traces. */
+#include "config.h"
+
+#include "report/html/document.h"
+#include "report/html/process.h"
+#include "report/model/table.h"
+#include "report/text/report.h"
+#include "report/text/summary.h"
+
+static const char body[] = {
+#include "report/html/web/report.html.inc"
+};
+
+static const char script[] = {
+#include "report/html/web/report.bundle.js.inc"
+};
+
+struct gathering {
+    const struct analysis *analysis;
+    GPtrArray *processes; /* struct process_views, as in analysis.traces */
+    struct process_views *current;
+    GError *error; /* the first */
+};
+
+static GError **first_error(struct gathering *gathering)
+{
+    return gathering->error ? NULL : &gathering->error;
+}
+
+static void on_begin(struct trace *trace, void *data)
+{
+    struct gathering *gathering = data;
+
+    gathering->current =
+        process_views_new(trace, 1.0 / gathering->analysis->traces->len, first_error(gathering));
+    g_ptr_array_add(gathering->processes, gathering->current);
+}
+
+static void on_event(struct trace *trace G_GNUC_UNUSED, const struct event *event,
+                     struct space *space, const struct block *block, void *data)
+{
+    process_views_event(((struct gathering *)data)->current, event, space, block);
+}
+
+static void on_end(struct trace *trace G_GNUC_UNUSED, void *data)
+{
+    struct gathering *gathering = data;
+
+    process_views_finish(gathering->current, first_error(gathering));
+}
+
+static json_t *findings_json(const struct analysis *analysis, struct catalog *catalog)
+{
+    json_t *list = json_array();
+
+    TABLE_EACH (struct finding, finding, analysis->findings) {
+        const struct data_field fields[] = {
+            {"kind", json_string(finding_kind_name(finding->kind))},
+            {"text", data_text(finding->text)},
+            {"advice", data_text(finding->advice)},
+            {"process", json_integer(finding->trace ? (int)finding->trace->index : -1)},
+            {"space", json_integer(finding->space ? (int)finding->space->index : -1)},
+            {"stack", json_integer(catalog_stack(catalog, finding->stack))},
+            {"last", data_number(finding->last_ns)},
+            {"savesBytes", data_number(finding->saves_bytes)},
+            {"savesTime", data_number(finding->saves_ns)},
+        };
+
+        json_array_append_new(list, DATA_OBJECT(fields));
+    }
+    return list;
+}
+
+static json_t *gpus_json(const struct analysis *analysis)
+{
+    json_t *list = json_array();
+
+    TABLE_EACH (struct gpu, gpu, analysis->gpus) {
+        const struct space *space = gpu->spaces->pdata[0];
+        const struct data_field fields[] = {
+            {"name", data_text(*space->name ? space->name : "GPU")},
+            {"uuid", data_text(space->uuid)},
+            {"host", data_text(space->trace->host)},
+            {"capacity", data_number(space->capacity)},
+            {"processes", data_number(gpu->spaces->len)},
+            {"peakLive", data_number(gpu->peak_live)},
+            {"peakReserved", data_number(gpu->peak_reserved)},
+            {"peakTime", data_number(gpu->peak_ns)},
+        };
+
+        json_array_append_new(list, DATA_OBJECT(fields));
+    }
+    return list;
+}
+
+static json_t *processes_json(const GPtrArray *processes, struct catalog *catalog)
+{
+    json_t *list = json_array();
+
+    TABLE_EACH (struct process_views, views, processes)
+        json_array_append_new(list, process_views_json(views, catalog));
+    catalog_fill(catalog);
+    for (guint i = 0; i < processes->len; i++)
+        json_object_set_new(json_array_get(list, i), "spaces",
+                            process_views_spaces_json(processes->pdata[i], catalog));
+    return list;
+}
+
+static json_t *notices_json(const struct analysis *analysis)
+{
+    json_t *list = json_array();
+
+    TABLE_EACH (char, notice, analysis->notices)
+        json_array_append_new(list, data_text(notice));
+    return list;
+}
+
+static json_t *report_json(const struct analysis *analysis, const GPtrArray *processes)
+{
+    const struct space *peak = analysis->peak[CLASS_DEVICE];
+    struct catalog *catalog = catalog_new(analysis);
+    json_t *totals = json_array();
+    const struct data_field fields[] = {
+        {"version", json_string(PACKAGE_VERSION)},
+        {"simulated", json_boolean(analysis->simulated)},
+        {"partial", json_boolean(analysis->partial)},
+        {"notices", notices_json(analysis)},
+        {"verdict", data_text(analysis->verdict)},
+        {"peakText", data_text(analysis->peak_text)},
+        {"findings", findings_json(analysis, catalog)},
+        {"findingsOmitted", data_number(analysis->findings_omitted)},
+        {"leaksCertain", json_boolean(analysis->leaks_certain)},
+        {"peakLive", data_number(analysis->peak_live)},
+        {"peakReserved", data_number(analysis->peak_reserved)},
+        {"driverCalls", data_number(analysis->driver_calls)},
+        {"totals", totals},
+        {"first", data_number(peak ? peak->trace->index : 0)},
+        {"outlier", json_integer(analysis->outlier ? (int)analysis->outlier->index : -1)},
+        {"gpus", gpus_json(analysis)},
+    };
+    json_t *object = DATA_OBJECT(fields);
+
+    for (int class = 0; class < MEMORY_CLASSES; class ++)
+        json_array_append_new(totals, data_totals(&analysis->totals[class]));
+    json_object_set_new(object, "processes", processes_json(processes, catalog));
+    catalog_describe(catalog, object);
+    catalog_free(catalog);
+    return object;
+}
+
+/* Caller frees. */
+static char *plain_text(const struct analysis *analysis)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+
+    if (!stream)
+        return g_strdup(analysis->verdict);
+    summary_print(analysis, stream);
+    fclose(stream);
+    return text;
+}
+
+bool report_write_page(struct analysis *analysis, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func(process_views_free);
+    struct gathering gathering = {.analysis = analysis, .processes = processes};
+    struct observer observer = {on_begin, on_event, on_end, &gathering};
+    g_autofree char *text = NULL;
+    json_auto_t *data = NULL;
+
+    g_return_val_if_fail(!analysis->done, false);
+    if (!document_check_path(path, error))
+        return false;
+    if (!analysis_run(analysis, &observer, error)) {
+        g_clear_error(&gathering.error);
+        return false;
+    }
+    if (gathering.error) {
+        g_propagate_error(error, gathering.error);
+        return false;
+    }
+    data = report_json(analysis, processes);
+    text = plain_text(analysis);
+    return document_write(&(struct document){body, script, text, data}, path, error);
+}

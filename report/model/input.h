@@ -1,0 +1,48 @@
+/* The command line that every command which reads traces shares. */
+#ifndef GPUHEAP_REPORT_MODEL_INPUT_H
+#define GPUHEAP_REPORT_MODEL_INPUT_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A time after the earliest trace's start, or before the latest one's end. */
+struct time_bound {
+    bool set;
+    bool from_end;
+    uint64_t ns;
+};
+
+/* Zeroed, with only `paths` set, it asks for the whole of each trace. */
+struct input {
+    char **paths;      /* ends with NULL */
+    char **debug_dirs; /* ends with NULL, or is NULL */
+    char **alloc_fns;  /* likewise */
+    struct time_bound since;
+    struct time_bound until;
+};
+
+struct input_syntax {
+    const char *name;            /* "summary" */
+    const char *operands;        /* "TRACE..." */
+    const char *summary;         /* above the options in --help */
+    const char *details;         /* below them, or NULL */
+    const GOptionEntry *options; /* the command's own, or NULL */
+    unsigned traces;             /* exactly this many; 0 for one or more */
+};
+
+/* Parses the command's options, the shared ones and the traces; argv[0] is skipped.
+ * --help exits. On bad usage it says why on stderr and returns false: exit with 2. */
+bool input_parse(struct input *input, const struct input_syntax *syntax, int argc, char **argv);
+void input_clear(struct input *input);
+
+/* Says what is wrong with a command line, and where help is. Returns 2. */
+int input_misuse(const char *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Prints the error on stderr. Returns 1. */
+int input_fail(const GError *error);
+
+/* A number of seconds, or a number with ns, us, ms, s, m, h or d. */
+bool input_parse_duration(const char *text, uint64_t *ns);
+
+#endif

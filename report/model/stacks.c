@@ -1,0 +1,161 @@
+#include "report/model/stacks.h"
+
+#include <string.h>
+
+#include "report/model/text.h"
+
+/* The strings are shared, so their addresses stand for them. */
+static guint frame_hash(gconstpointer key)
+{
+    const struct frame *frame = key;
+
+    return (g_direct_hash(frame->function) * 31 + g_direct_hash(frame->file)) * 31 + frame->line +
+           (guint)frame->address;
+}
+
+static gboolean frame_equal(gconstpointer left, gconstpointer right)
+{
+    const struct frame *a = left, *b = right;
+
+    return a->function == b->function && a->file == b->file && a->line == b->line &&
+           a->module == b->module && a->address == b->address;
+}
+
+void symbols_init(struct symbols *symbols)
+{
+    *symbols = (struct symbols){
+        .frames = g_ptr_array_new_with_free_func(g_free),
+        .sites = g_ptr_array_new_with_free_func(g_free),
+        .frame_set = g_hash_table_new(frame_hash, frame_equal),
+        .site_of_frame = g_hash_table_new(NULL, NULL),
+        .text = g_string_chunk_new(1 << 16),
+    };
+}
+
+void symbols_clear(struct symbols *symbols)
+{
+    g_ptr_array_unref(symbols->frames);
+    g_ptr_array_unref(symbols->sites);
+    g_hash_table_unref(symbols->frame_set);
+    g_hash_table_unref(symbols->site_of_frame);
+    g_string_chunk_free(symbols->text);
+    g_strfreev(symbols->alloc_fns);
+}
+
+const char *symbols_text(struct symbols *symbols, const char *text)
+{
+    g_autofree char *clean = NULL;
+    const char *at = text ? text : "";
+
+    while (g_ascii_isprint(*at))
+        at++;
+    if (*at || !text)
+        clean = text_clean(text);
+    return g_string_chunk_insert_const(symbols->text, clean ? clean : text);
+}
+
+const struct frame *symbols_frame(struct symbols *symbols, struct frame raw)
+{
+    struct frame wanted = {
+        .function = symbols_text(symbols, raw.function),
+        .file = symbols_text(symbols, raw.file),
+        .module = symbols_text(symbols, raw.module),
+        .address = raw.function || raw.file ? 0 : raw.address,
+        .line = raw.line,
+        .index = symbols->frames->len,
+    };
+    struct frame *frame = g_hash_table_lookup(symbols->frame_set, &wanted);
+
+    if (frame)
+        return frame;
+    frame = g_new(struct frame, 1);
+    *frame = wanted;
+    frame->library = frame_is_library(frame);
+    frame->cuda_entry = frame_is_cuda_entry(frame);
+    frame->wrapper = !frame->library && frame_is_wrapper(frame);
+    frame->alloc_fn = symbols->alloc_fns &&
+                      frame_matches(frame, symbols->alloc_fns, g_strv_length(symbols->alloc_fns));
+    g_ptr_array_add(symbols->frames, frame);
+    g_hash_table_add(symbols->frame_set, frame);
+    return frame;
+}
+
+static struct site *site_of(struct symbols *symbols, const struct frame *frame)
+{
+    struct site *site = g_hash_table_lookup(symbols->site_of_frame, frame);
+    g_autofree char *label = NULL;
+
+    if (site)
+        return site;
+    label = frame_label(frame);
+    site = g_new0(struct site, 1);
+    site->frame = frame;
+    site->label = symbols_text(symbols, label);
+    site->index = symbols->sites->len;
+    g_ptr_array_add(symbols->sites, site);
+    g_hash_table_insert(symbols->site_of_frame, (gpointer)frame, site);
+    return site;
+}
+
+/* A statically linked runtime lies in the user's own module. What gives its inner functions away
+ * is that one of CUDA's entries called them. */
+static void mark_runtime_frames(struct symbols *symbols, const struct stack *stack)
+{
+    for (uint32_t entry = 0; entry < stack->depth; entry++) {
+        if (!stack->frames[entry]->cuda_entry)
+            continue;
+        for (uint32_t i = 0; i < entry; i++)
+            if (*stack->frames[i]->function)
+                ((struct frame *)symbols->frames->pdata[stack->frames[i]->index])->library = true;
+        return;
+    }
+}
+
+static bool only_allocates(const struct frame *frame)
+{
+    g_autofree char *function = frame_short_function(frame);
+
+    return !*function || frame->cuda_entry || strcasestr(function, "alloc") ||
+           strcasestr(function, "empty");
+}
+
+static uint32_t find_site_depth(const struct stack *stack)
+{
+    uint32_t first = 0;
+
+    while (first < stack->depth && !stack->frames[first]->cuda_entry)
+        first++;
+    if (first == stack->depth)
+        first = 0;
+    uint32_t outside = first;
+    for (uint32_t i = first; i < stack->depth; i++)
+        if (stack->frames[i]->alloc_fn)
+            outside = i + 1;
+    for (uint32_t i = outside; i < stack->depth; i++)
+        if (!stack->frames[i]->library && !stack->frames[i]->wrapper)
+            return i;
+    for (uint32_t i = first; i < stack->depth; i++)
+        if (!stack->frames[i]->library)
+            return i;
+    /* All of it is a framework: the operation that wanted memory says more than its allocator. */
+    for (uint32_t i = first; i < stack->depth; i++)
+        if (!only_allocates(stack->frames[i]))
+            return i;
+    return first;
+}
+
+struct stack *symbols_stack(struct symbols *symbols, uint32_t id, const struct frame *const *frames,
+                            uint32_t depth)
+{
+    struct stack *stack = g_malloc(sizeof(*stack) + depth * sizeof(struct frame *));
+
+    stack->id = id;
+    stack->depth = depth;
+    for (uint32_t i = 0; i < depth; i++)
+        stack->frames[i] = frames[i];
+    mark_runtime_frames(symbols, stack);
+    stack->site_depth = find_site_depth(stack);
+    stack->site = site_of(symbols, depth ? frames[stack->site_depth]
+                                         : symbols_frame(symbols, (struct frame){0}));
+    return stack;
+}

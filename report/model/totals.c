@@ -1,0 +1,23 @@
+#include "report/model/totals.h"
+
+void totals_add(struct totals *sum, const struct totals *part)
+{
+    if (part->allocated.blocks && (!sum->allocated.blocks || part->smallest < sum->smallest))
+        sum->smallest = part->smallest;
+    if (part->largest > sum->largest)
+        sum->largest = part->largest;
+    amount_add(&sum->allocated, part->allocated);
+    amount_add(&sum->freed, part->freed);
+    amount_add(&sum->live, part->live);
+    amount_add(&sum->at_peak, part->at_peak);
+    amount_add(&sum->unfreed, part->unfreed);
+    sum->cache_hits += part->cache_hits;
+    sum->lifetime_ns = saturating_add(sum->lifetime_ns, part->lifetime_ns);
+    sum->driver_ns += part->driver_ns;
+    sum->wait_ns += part->wait_ns;
+}
+
+const char *memory_class_name(enum memory_class class)
+{
+    return class == CLASS_PINNED ? "pinned" : class == CLASS_MANAGED ? "managed" : "device";
+}

@@ -1,0 +1,74 @@
+#include "report/whatif/comparison.h"
+
+#include <string.h>
+
+#include "report/model/table.h"
+
+#define DEFAULT_CAPACITY (UINT64_C(80) << 30)
+
+const struct option_spec *comparison_pool_option(void)
+{
+    const struct option_spec *spec = option_table;
+
+    while (strcmp(spec->name, "pool") != 0)
+        spec++;
+    return spec;
+}
+
+void comparison_init(struct comparison *comparison, uint64_t capacity)
+{
+    struct options options;
+
+    *comparison = (struct comparison){.capacity = capacity,
+                                      .smallest = capacity ? capacity : DEFAULT_CAPACITY};
+    comparison->names = g_strsplit(comparison_pool_option()->argument, "|", 0);
+    comparison->count = g_strv_length(comparison->names);
+    comparison->trials = g_new(struct trial *, comparison->count);
+    options_init(&options);
+    for (unsigned i = 0; i < comparison->count; i++) {
+        options.pool = (int)i;
+        comparison->trials[i] = trial_new(&options);
+    }
+}
+
+void comparison_clear(struct comparison *comparison)
+{
+    for (unsigned i = 0; i < comparison->count; i++)
+        trial_free(comparison->trials[i]);
+    g_free(comparison->trials);
+    g_strfreev(comparison->names);
+    table_free_values(&comparison->live);
+}
+
+static void count_block(struct comparison *comparison, const struct step *step)
+{
+    uint64_t *live = map_get(&comparison->live, (uint64_t)step->device);
+    uint64_t change = step->kind == STEP_ALLOC ? step->bytes : -step->bytes;
+
+    if (!comparison->live.count || step->capacity < comparison->smallest)
+        comparison->smallest = step->capacity;
+    if (!live)
+        table_put(&comparison->live, (uint64_t)step->device, live = g_new0(uint64_t, 1));
+    *live += change;
+    comparison->live_at_end += change;
+    comparison->peak_live = MAX(comparison->peak_live, *live);
+    comparison->operations += !step->implied;
+    comparison->allocations += !step->implied && step->kind == STEP_ALLOC;
+}
+
+void comparison_step(const struct step *given, void *data)
+{
+    struct comparison *comparison = data;
+    struct step step = *given;
+
+    if (comparison->capacity || !step.capacity)
+        step.capacity = comparison->capacity ? comparison->capacity : DEFAULT_CAPACITY;
+    if (step.kind == STEP_ALLOC || step.kind == STEP_FREE)
+        count_block(comparison, &step);
+    else if (step.kind == STEP_FAILURE)
+        amount_add(&comparison->failed, (struct amount){1, step.bytes});
+    else if (step.kind == STEP_STRAY_FREE)
+        amount_add(&comparison->stray, (struct amount){1, step.bytes});
+    for (unsigned i = 0; i < comparison->count; i++)
+        trial_step(comparison->trials[i], &step);
+}

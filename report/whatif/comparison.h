@@ -1,0 +1,40 @@
+/* One workload through every pool at once, and what came of it as text or JSON. */
+#ifndef GPUHEAP_REPORT_WHATIF_COMPARISON_H
+#define GPUHEAP_REPORT_WHATIF_COMPARISON_H
+
+#include "report/model/analysis.h"
+#include "report/whatif/trial.h"
+
+struct comparison {
+    char **names; /* by enum pool_mode, as are the trials */
+    struct trial **trials;
+    unsigned count;
+    uint64_t capacity;   /* for every device, or 0 for its own */
+    uint64_t smallest;   /* of the capacities in use */
+    struct map live;     /* uint64_t, by device */
+    uint64_t operations; /* the program's allocations and frees */
+    uint64_t allocations;
+    uint64_t peak_live;
+    uint64_t live_at_end;
+    struct amount failed; /* when they were recorded */
+    struct amount stray;
+};
+
+/* The entry of the option table that names the pools. */
+const struct option_spec *comparison_pool_option(void);
+
+void comparison_init(struct comparison *comparison, uint64_t capacity);
+void comparison_clear(struct comparison *comparison);
+
+/* A step_visitor. */
+void comparison_step(const struct step *step, void *comparison);
+
+/* `analysis` is NULL for a log. `only` is a pool to show beside POOL_OFF, or -1 for all. */
+void comparison_print(const struct comparison *comparison, const struct analysis *analysis,
+                      int only);
+
+/* The top level describes the pool `chosen`. */
+void comparison_print_json(const struct comparison *comparison, const struct analysis *analysis,
+                           int chosen);
+
+#endif

@@ -1,0 +1,165 @@
+/* An event, as the program emits it and as a trace gives it back. The numbers are stored in traces:
+ * add to the lists, and never renumber. */
+#ifndef GPUHEAP_FORMAT_EVENT_H
+#define GPUHEAP_FORMAT_EVENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Memory has three levels, and each piece names its parent. Totals never add two levels. */
+enum event_level {
+    LEVEL_NONE,
+    LEVEL_RESERVATION,   /* what the driver made */
+    LEVEL_ALLOCATION,    /* what the program asked for */
+    LEVEL_SUBALLOCATION, /* what a framework's cache cut from an allocation: a tensor */
+    LEVEL_LOCK,          /* no memory of its own: it keeps an allocation from being reused */
+};
+
+enum event_effect {
+    EFFECT_NONE,
+    EFFECT_OPENS,
+    EFFECT_CLOSES, /* what the kind numbered one less opened */
+};
+
+/* The kinds of event: symbol, number, name, level and effect. What their fields mean:
+ *
+ *   kind           bytes           ref                  detail
+ *   alloc          as requested    the driver_alloc     size of the block
+ *   free           as requested    the alloc            nanoseconds spent waiting for the device
+ *   lock, unlock   as requested    the alloc
+ *   gc             released                             blocks released
+ *   eval           of the outputs  number of outputs    number of nodes
+ *   oom            as requested    device's capacity    bytes free on the device, after the gc
+ *   driver_alloc   reserved                             nanoseconds in the driver
+ *   driver_free    reserved        the driver_alloc
+ *   bad_free
+ *   copy           copied
+ *   sample         in use on the device, by anyone      device's capacity
+ *   suballoc       its block's     the alloc that holds enum event_framework
+ *                                  its first byte
+ *   subfree        its block's     the suballoc         enum event_framework
+ *   framework_oom  as requested    bytes that the       enum event_framework
+ *                                  framework reserves
+ *
+ * Every alloc sits on one driver_alloc, cached or not, except in an arena, where its ref is 0. A
+ * ref is 0 where the event that it would name came before recording began. A framework_oom is a
+ * failure that the framework passed on to its caller; an oom without one was retried. */
+#define EVENT_KINDS(X)                                     \
+    X(ALLOC, 1, "alloc", ALLOCATION, OPENS)                \
+    X(FREE, 2, "free", ALLOCATION, CLOSES)                 \
+    X(LOCK, 3, "lock", LOCK, OPENS)                        \
+    X(UNLOCK, 4, "unlock", LOCK, CLOSES)                   \
+    X(GC, 5, "gc", NONE, NONE)                             \
+    X(EVAL, 6, "eval", NONE, NONE)                         \
+    X(OOM, 7, "oom", ALLOCATION, NONE)                     \
+    X(DRIVER_ALLOC, 8, "driver_alloc", RESERVATION, OPENS) \
+    X(DRIVER_FREE, 9, "driver_free", RESERVATION, CLOSES)  \
+    X(BAD_FREE, 10, "bad_free", NONE, NONE)                \
+    X(COPY, 11, "copy", NONE, NONE)                        \
+    X(SAMPLE, 12, "sample", NONE, NONE)                    \
+    X(SUBALLOC, 13, "suballoc", SUBALLOCATION, OPENS)      \
+    X(SUBFREE, 14, "subfree", SUBALLOCATION, CLOSES)       \
+    X(FRAMEWORK_OOM, 15, "framework_oom", SUBALLOCATION, NONE)
+
+/* Whose cache cut a suballocation. */
+#define EVENT_FRAMEWORKS(X)  \
+    X(PYTORCH, 1, "pytorch") \
+    X(CUPY, 2, "cupy")       \
+    X(NVTX, 3, "nvtx") /* any cache that reports through NVTX's memory extension */
+
+/* Only device and pinned memory is ever cached. An array's or a virtual allocation's address is its
+ * handle. */
+#define EVENT_MEMORIES(X)    \
+    X(DEVICE, 0, "device")   \
+    X(PINNED, 1, "pinned")   \
+    X(MANAGED, 2, "managed") \
+    X(PITCHED, 3, "pitched") \
+    X(ARRAY, 4, "array")     \
+    X(ASYNC, 5, "async")     \
+    X(VIRTUAL, 6, "virtual")
+
+#define EVENT_REASONS(X)                                                                   \
+    X(NONE, 0, "")                                                                         \
+    X(EXPLICIT, 1, "explicit")          /* gc, eval, lock, unlock: the program asked */    \
+    X(OOM, 2, "out_of_memory")          /* gc: before a retry */                           \
+    X(LIMIT, 3, "limit")                /* gc: the cache was over its limit */             \
+    X(HEADROOM, 4, "headroom")          /* gc: the device was nearly full */               \
+    X(CAPTURE, 5, "capture")            /* gc: a graph capture began */                    \
+    X(CONTEXT, 6, "context")            /* free, unlock, driver_free: context destroyed */ \
+    X(DOUBLE, 7, "double")              /* bad_free */                                     \
+    X(INTERIOR, 8, "interior")          /* bad_free */                                     \
+    X(UNKNOWN, 9, "unknown")            /* bad_free: no such block */                      \
+    X(DEVICE_PTR, 10, "get_device_ptr") /* eval, lock, copy */                             \
+    X(FREE, 11, "free")                 /* unlock: by free_device */                       \
+    X(HOST_READ, 12, "host_read")       /* eval: a copy to the host, or printing */        \
+    X(LOCK, 13, "lock")                 /* eval: the array was locked */                   \
+    X(DEPTH, 14, "depth")               /* eval: the expression grew too deep */           \
+    X(ARGUMENTS, 15, "arguments")       /* eval: too many kernel arguments */              \
+    X(MEMORY, 16, "memory")             /* eval: it kept too much memory alive */          \
+    X(VIEW, 17, "view")                 /* eval: another array needed its buffer */        \
+    X(ARRAY, 18, "array")               /* bad_free: the block is an array's */
+
+enum event_kind {
+#define X(symbol, number, ...) EVENT_##symbol = (number),
+    EVENT_KINDS(X)
+#undef X
+};
+
+enum event_framework {
+#define X(symbol, number, name) FRAMEWORK_##symbol = (number),
+    EVENT_FRAMEWORKS(X)
+#undef X
+};
+
+enum event_memory {
+#define X(symbol, number, name) MEMORY_##symbol = (number),
+    EVENT_MEMORIES(X)
+#undef X
+};
+
+enum event_reason {
+#define X(symbol, number, name) REASON_##symbol = (number),
+    EVENT_REASONS(X)
+#undef X
+};
+
+enum event_flag {
+    EVENT_CACHE_HIT = 1,    /* alloc: the driver was not called */
+    EVENT_STILL_LOCKED = 2, /* free: the block stays out of the cache until it is unlocked */
+    EVENT_COMPILED = 4,     /* eval: its kernel was in neither cache */
+    EVENT_ARENA = 8,        /* alloc: cut from an arena; driver_alloc: a chunk of one */
+};
+
+struct event {
+    uint64_t id;      /* from 1, rising, in the order that things happened; holes are lost events */
+    uint64_t time_ns; /* since recording began; never falls as id rises */
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t ref;
+    uint64_t detail;
+    uint64_t correlation; /* 0, or the external id that CUPTI saw around the driver calls */
+    uint32_t thread;      /* the kernel's thread id */
+    uint32_t stack;       /* 0 when there is none */
+    int32_t device;       /* the CUDA ordinal; for pinned memory, that of the owning context */
+    uint8_t kind;
+    uint8_t memory;
+    uint8_t reason;
+    uint8_t flags;
+};
+
+struct event_kind_info {
+    const char *name; /* NULL for a number that this release does not know */
+    enum event_level level;
+    enum event_effect effect;
+};
+
+/* By the number of the kind. */
+extern const struct event_kind_info event_kinds[UINT8_MAX + 1];
+
+/* Whether this kind of memory counts towards a device's peak and leaks. */
+static inline bool event_memory_on_device(enum event_memory memory)
+{
+    return memory != MEMORY_PINNED && memory != MEMORY_MANAGED;
+}
+
+#endif

@@ -1,0 +1,13 @@
+libgpuheap_la_SOURCES += \
+	src/hooks/array_size.c src/hooks/array_size.h \
+	src/hooks/cached.c src/hooks/cached.h \
+	src/hooks/capture.c src/hooks/capture.h \
+	src/hooks/context.c src/hooks/context.h \
+	src/hooks/dlsym.S \
+	src/hooks/ledger.c src/hooks/ledger.h \
+	src/hooks/lookup.c src/hooks/lookup.h \
+	src/hooks/peers.c src/hooks/peers.h \
+	src/hooks/primary.c src/hooks/primary.h \
+	src/hooks/session.c src/hooks/session.h \
+	src/hooks/table.h \
+	src/hooks/wrappers.c

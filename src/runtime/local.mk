@@ -1,0 +1,3 @@
+src_libcore_la_SOURCES += \
+	src/runtime/heap.c src/runtime/heap.h \
+	src/runtime/heap_nvtx.c src/runtime/heap_nvtx.h
