@@ -8,6 +8,16 @@ libgpuheap_la_SOURCES += \
 	src/hooks/lookup.c src/hooks/lookup.h \
 	src/hooks/peers.c src/hooks/peers.h \
 	src/hooks/primary.c src/hooks/primary.h \
+	src/hooks/rows/capture.h \
+	src/hooks/rows/contexts.h \
+	src/hooks/rows/copies.h \
+	src/hooks/rows/graphs.h \
+	src/hooks/rows/launches.h \
+	src/hooks/rows/lookup.h \
+	src/hooks/rows/memory.h \
+	src/hooks/rows/modules.h \
+	src/hooks/rows/sharing.h \
+	src/hooks/rows/streams.h \
 	src/hooks/session.c src/hooks/session.h \
 	src/hooks/table.h \
 	src/hooks/wrappers.c

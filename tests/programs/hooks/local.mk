@@ -29,9 +29,9 @@ $(HOOKS)/%.so: $(HOOKS)/%.c
 	$(PROGRAM_RECIPE) -O0 -shared -fPIC
 
 # The hooks' rows, and then the toolkit's own list of every ABI.
-$(HOOKS)/table.txt: src/hooks/table.h
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo HOOK_TABLE | $(CC) -E -P $(CUDA_CPPFLAGS) -include $< \
-		-include cudaTypedefs.h -D__CUDA_API_VERSION_INTERNAL -x c - >$@
+$(HOOKS)/table.txt: src/hooks/table.h $(wildcard $(srcdir)/src/hooks/rows/*.h)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo HOOK_TABLE | $(CC) -E -P $(CUDA_CPPFLAGS) -I$(srcdir)/src \
+		-include $< -include cudaTypedefs.h -D__CUDA_API_VERSION_INTERNAL -x c - >$@
 
 hooks-programs: $(HOOKS_FILES)
 .PHONY: hooks-programs

@@ -1,0 +1,21 @@
+/* Hooks of the calls that begin and end a stream capture. table.h explains a row. */
+#ifndef GPUHEAP_HOOKS_ROWS_CAPTURE_H
+#define GPUHEAP_HOOKS_ROWS_CAPTURE_H
+
+/* clang-format off */
+#define CAPTURE_HOOKS                                                                              \
+    STREAM_HOOK(StreamBeginCapture, , _ptsz, 10000, 10010, (CUstream stream), (stream),            \
+         BEGIN_CAPTURE, NAMED(stream))                                                             \
+    STREAM_HOOK(StreamBeginCapture, _v2, _ptsz, 10010, 0,                                          \
+         (CUstream stream, CUstreamCaptureMode mode), (stream, mode), BEGIN_CAPTURE, NAMED(stream))\
+    STREAM_HOOK(StreamBeginCaptureToGraph, , _ptsz, 12030, 0,                                      \
+         (CUstream stream, CUgraph graph, const CUgraphNode *after, const void *edges,             \
+          size_t count, CUstreamCaptureMode mode),                                                 \
+         (stream, graph, after, edges, count, mode), BEGIN_CAPTURE, NAMED(stream))                 \
+    STREAM_HOOK(StreamEndCapture, , _ptsz, 10000, 0, (CUstream stream, CUgraph *graph),            \
+         (stream, graph), END_CAPTURE, NAMED(stream))                                              \
+    HOOK(StreamDestroy, , 2000, 4000, (CUstream stream), (stream), END_CAPTURE, stream)            \
+    HOOK(StreamDestroy, _v2, 4000, 0, (CUstream stream), (stream), END_CAPTURE, stream)
+/* clang-format on */
+
+#endif

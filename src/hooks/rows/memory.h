@@ -1,0 +1,69 @@
+/* Hooks of the calls that allocate and free. table.h explains a row. */
+#ifndef GPUHEAP_HOOKS_ROWS_MEMORY_H
+#define GPUHEAP_HOOKS_ROWS_MEMORY_H
+
+/* clang-format off */
+#define CACHED_HOOKS                                                                               \
+    HOOK(MemAlloc, _v2, 3020, 0, (CUdeviceptr *pointer, size_t bytes), (pointer, bytes),           \
+         SERVE, cached_alloc(&result, pointer, bytes))                                             \
+    HOOK(MemAllocHost, _v2, 3020, 0, (void **pointer, size_t bytes), (pointer, bytes),             \
+         SERVE, cached_alloc_pinned(&result, pointer, bytes, 0))                                   \
+    HOOK(MemHostAlloc, , 2020, 0, (void **pointer, size_t bytes, unsigned flags),                  \
+         (pointer, bytes, flags), SERVE, cached_alloc_pinned(&result, pointer, bytes, flags))      \
+    HOOK(MemFree, _v2, 3020, 0, (CUdeviceptr pointer), (pointer),                                  \
+         SERVE, cached_free(&result, pointer))                                                     \
+    HOOK(MemFreeHost, , 2000, 0, (void *pointer), (pointer),                                       \
+         SERVE, cached_free_pinned(&result, pointer))                                              \
+    STREAM_HOOK(MemFreeAsync, , _ptsz, 11020, 0, (CUdeviceptr pointer, CUstream stream),           \
+         (pointer, stream), SERVE, cached_free_async(&result, pointer, NAMED(stream)))             \
+    HOOK(MemGetInfo, _v2, 3020, 0, (size_t *available, size_t *total), (available, total),         \
+         THEN, cached_add_idle(available))
+
+#define RECORDED_HOOKS                                                                             \
+    HOOK(MemAllocPitch, _v2, 3020, 0,                                                              \
+         (CUdeviceptr *pointer, size_t *pitch, size_t width, size_t height, unsigned element),     \
+         (pointer, pitch, width, height, element),                                                 \
+         TRACK, *pointer, .memory = MEMORY_PITCHED, .bytes = (result ? width : *pitch) * height)   \
+    HOOK(MemAllocManaged, , 6000, 0, (CUdeviceptr *pointer, size_t bytes, unsigned flags),         \
+         (pointer, bytes, flags), TRACK, *pointer, .memory = MEMORY_MANAGED, .bytes = bytes)       \
+    STREAM_HOOK(MemAllocAsync, , _ptsz, 11020, 0,                                                  \
+         (CUdeviceptr *pointer, size_t bytes, CUstream stream), (pointer, bytes, stream),          \
+         TRACK, *pointer, .memory = MEMORY_ASYNC, .bytes = bytes, .stream = NAMED(stream))         \
+    STREAM_HOOK(MemAllocFromPoolAsync, , _ptsz, 11020, 0,                                          \
+         (CUdeviceptr *pointer, size_t bytes, CUmemoryPool pool, CUstream stream),                 \
+         (pointer, bytes, pool, stream),                                                           \
+         TRACK, *pointer, .memory = MEMORY_ASYNC, .bytes = bytes, .stream = NAMED(stream))         \
+    HOOK(ArrayCreate, _v2, 3020, 0, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape),          \
+         (array, shape),                                                                           \
+         TRACK, (uintptr_t)*array, .memory = MEMORY_ARRAY, .bytes = array_size_2d(shape))          \
+    HOOK(Array3DCreate, _v2, 3020, 0, (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape),      \
+         (array, shape),                                                                           \
+         TRACK, (uintptr_t)*array, .memory = MEMORY_ARRAY, .bytes = array_size(shape, 1))          \
+    HOOK(MipmappedArrayCreate, , 5000, 0,                                                          \
+         (CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels),         \
+         (array, shape, levels),                                                                   \
+         TRACK, (uintptr_t)*array, .memory = MEMORY_ARRAY, .bytes = array_size(shape, levels))     \
+    HOOK(ArrayDestroy, , 2000, 0, (CUarray array), (array),                                        \
+         UNTRACK, LEDGER_ARRAYS, (uintptr_t)array)                                                 \
+    HOOK(MipmappedArrayDestroy, , 5000, 0, (CUmipmappedArray array), (array),                      \
+         UNTRACK, LEDGER_ARRAYS, (uintptr_t)array)                                                 \
+    HOOK(MemCreate, , 10020, 0,                                                                    \
+         (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *kind,     \
+          unsigned long long flags), (handle, bytes, kind, flags),                                 \
+         TRACK, *handle, .memory = MEMORY_VIRTUAL, .bytes = bytes, .location = &kind->location)    \
+    HOOK(MemRelease, , 10020, 0, (CUmemGenericAllocationHandle handle), (handle),                  \
+         UNTRACK, LEDGER_HANDLES, handle)                                                          \
+    HOOK(MemRetainAllocationHandle, , 11000, 0,                                                    \
+         (CUmemGenericAllocationHandle *handle, void *address), (handle, address),                 \
+         THEN, ledger_retain(*handle))                                                             \
+    HOOK(MemMap, , 10020, 0,                                                                       \
+         (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,   \
+          unsigned long long flags), (address, bytes, offset, handle, flags),                      \
+         THEN, ledger_map(address, bytes, handle))                                                 \
+    HOOK(MemUnmap, , 10020, 0, (CUdeviceptr address, size_t bytes), (address, bytes),              \
+         THEN, ledger_unmap(address, bytes))                                                       \
+    HOOK(MemHostRegister, _v2, 6050, 0, (void *pointer, size_t bytes, unsigned flags),             \
+         (pointer, bytes, flags), WATCH, )
+/* clang-format on */
+
+#endif

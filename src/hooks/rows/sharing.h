@@ -1,0 +1,25 @@
+/* Hooks of the calls that open memory to other contexts, processes and devices. table.h explains a
+ * row. */
+#ifndef GPUHEAP_HOOKS_ROWS_SHARING_H
+#define GPUHEAP_HOOKS_ROWS_SHARING_H
+
+/* clang-format off */
+#define SHARING_HOOKS                                                                              \
+    HOOK(IpcGetMemHandle, , 4010, 0, (CUipcMemHandle *handle, CUdeviceptr pointer),                \
+         (handle, pointer), SERVE, cached_share(&result, pointer))                                 \
+    HOOK(MemGetHandleForAddressRange, , 11070, 0,                                                  \
+         (void *handle, CUdeviceptr pointer, size_t bytes, int type, unsigned long long flags),    \
+         (handle, pointer, bytes, type, flags), SERVE, cached_share(&result, pointer))             \
+    HOOK(PointerSetAttribute, , 6000, 0,                                                           \
+         (const void *value, CUpointer_attribute attribute, CUdeviceptr pointer),                  \
+         (value, attribute, pointer), THEN, cached_note_attribute(attribute, pointer))             \
+    HOOK(PointerGetAttribute, , 4000, 0,                                                           \
+         (void *value, CUpointer_attribute attribute, CUdeviceptr pointer),                        \
+         (value, attribute, pointer),                                                              \
+         THEN, if (attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS)                                   \
+                   cached_note_attribute(attribute, pointer))                                      \
+    HOOK(CtxEnablePeerAccess, , 4000, 0, (CUcontext owner, unsigned flags), (owner, flags),        \
+         THEN, peers_note_access(owner))
+/* clang-format on */
+
+#endif
