@@ -7,6 +7,8 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUHEAP_BUILD", SOURCE / "build")).resolve()
 GPUHEAP = BUILD / "gpuheap"
@@ -34,6 +36,11 @@ def run(*command, env=None, status=0, **options):
 
 def gpuheap(*arguments, **options):
     return run(GPUHEAP, *arguments, **options)
+
+
+def missing(tool):
+    """Ends a test that lacks a tool. That is a skip, which conftest.py makes a failure in CI."""
+    pytest.skip(f"needs {tool}")
 
 
 def configured(variable):

@@ -11,7 +11,6 @@ import json
 import os
 import sys
 import threading
-import time
 import traceback
 
 library = ct.CDLL(sys.argv[1])  # its calls release the GIL
@@ -174,15 +173,17 @@ def foreign_thread():
 
 @case
 def shutdown():
-    def churn():
+    def churn(churning):
         block = ct.c_void_p()
         while not library.gpuheap_alloc_device(ct.byref(block), ct.c_size_t(1 << 20)):
             library.gpuheap_free_device(block)
+            churning.set()
 
     take_block()
     for _ in range(4):
-        threading.Thread(target=churn, daemon=True).start()
-    time.sleep(0.02)
+        churning = threading.Event()
+        threading.Thread(target=churn, args=[churning], daemon=True).start()
+        churning.wait()
     atexit.register(take_block)
 
 

@@ -7,9 +7,10 @@
  *   daemon          the same in a new session, with no output and no waiting
  *   exec            start again with the remaining steps
  *   load FILE       call plugin_allocate() in a library, and unload it
- *   signals         count SIGINT, SIGTERM and SIGUSR1 from now on, and print the count at the end
+ *   signals         from now on, print "caught NN" for each SIGINT, SIGTERM and SIGUSR1
  *   die HOW US      churn on two threads, and end by kill, segv, abort or _exit after a while;
  *                   the file "returned" counts the calls that have returned
+ *   kill            end by SIGKILL
  *   exit STATUS */
 #include <cuda.h>
 #include <dlfcn.h>
@@ -35,7 +36,6 @@ static CUcontext context;
 static __typeof__(cuMemAlloc) *allocate;
 static __typeof__(cuMemFree) *release;
 static atomic_long uncounted, *returned = &uncounted;
-static atomic_int signals = -1;
 static const char *death;
 
 static void check(long failed)
@@ -121,18 +121,21 @@ static void load(const char *path)
     dlclose(library);
 }
 
-static void count_signal(int signal)
+static void print_signal(int signal)
 {
-    (void)signal;
-    signals++;
+    char line[] = "caught NN\n";
+
+    line[7] = (char)('0' + signal / 10);
+    line[8] = (char)('0' + signal % 10);
+    if (write(STDOUT_FILENO, line, sizeof(line) - 1) < 0)
+        _exit(99);
 }
 
-static void count_signals(void)
+static void print_signals(void)
 {
-    signals = 0;
-    signal(SIGINT, count_signal);
-    signal(SIGTERM, count_signal);
-    signal(SIGUSR1, count_signal);
+    signal(SIGINT, print_signal);
+    signal(SIGTERM, print_signal);
+    signal(SIGUSR1, print_signal);
 }
 
 /* Returns the next step for this process. */
@@ -181,7 +184,9 @@ static char **take_step(const char *step, char **rest)
     } else if (!strcmp(step, "load")) {
         load(*rest++);
     } else if (!strcmp(step, "signals")) {
-        count_signals();
+        print_signals();
+    } else if (!strcmp(step, "kill")) {
+        raise(SIGKILL);
     } else if (!strcmp(step, "die")) {
         die(rest[0], number(rest[1]));
     } else {
@@ -197,7 +202,5 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (char **steps = argv + 1; *steps;)
         steps = take_step(*steps, steps + 1);
-    if (signals >= 0)
-        printf("%d\n", signals);
     return 0;
 }

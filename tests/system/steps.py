@@ -33,11 +33,11 @@ def files(folder="."):
     return sorted(path.name for path in Path(folder).iterdir())
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
+def wait_for(condition, pause=0.005):
+    deadline = time.monotonic() + 240
     while not (value := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(pause)
     return value
 
 

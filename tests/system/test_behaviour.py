@@ -134,7 +134,7 @@ def test_the_cache_spares_the_driver(case):
 @marked("races")
 def test_async_frees_are_safe_on_a_driver_without_context_events(case):
     if outcome(case, simulated, "driver=12040,").status:
-        pytest.skip("the program itself needs a newer driver")
+        pytest.skip("cannot run on so old a driver, even without gpuheap")
     ours = outcome(case, preloaded, "driver=12040,", GPUHEAP_FREE="async", GPUHEAP_RECORD=0)
     assert_same(ours, without_gpuheap(case))
 

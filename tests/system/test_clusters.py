@@ -183,7 +183,7 @@ def test_processes_that_cannot_reach_the_run_are_in_its_report(options):
     # As on another host, the run's socket does not exist in a new network namespace.
     elsewhere = ["unshare", "--net"] if os.geteuid() == 0 else ["unshare", "--net", "-c"]
     if run(*elsewhere, "true", status=None).returncode:
-        pytest.skip("needs a network namespace")
+        pytest.skip("cannot make a network namespace")
     script = 'for PMI_RANK in 0 1; do export PMI_RANK; "$@"; done'
     for _ in range(2):  # the second run must leave out the traces of the first
         result = gpuheap(

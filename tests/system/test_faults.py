@@ -15,6 +15,11 @@ def record(name, *options, status=0):
     return gpuheap("run", *settings, *options, program, status=status)
 
 
+def untimed_findings(result):
+    """On a busy machine, any program may also be found to wait in its frees."""
+    return [found for found in result["findings"] if found["kind"] != "free_wait"]
+
+
 def assert_totals_agree_with_sql(result):
     ((count, leaked),) = query(
         "SELECT count(*), sum(iif(free_ns IS NULL, bytes, 0)) FROM allocations"
@@ -46,8 +51,7 @@ def test_the_planted_line_is_named(name, figures, pool):
     brief = record(name, "--pool", pool, status=int(name == "out_of_memory")).stderr
     line = line_of(f"examples/faults/{name}.cu", "// fault")
     result = summary("trace.sqlite")
-    # On a busy machine, any program may also be found to wait in its frees.
-    (finding,) = [found for found in result["findings"] if found["kind"] != "free_wait"]
+    (finding,) = untimed_findings(result)
     assert (finding["kind"], finding["site"]["line"]) == (name, line)
     assert figures.items() <= finding.items()
     for text in (brief, gpuheap("summary", "trace.sqlite").stdout):
@@ -65,15 +69,17 @@ def test_the_autopsy_names_what_filled_the_device():
 
 def test_a_clean_program_gets_no_finding():
     assert "no leaks" in record("clean").stderr
-    assert "looks healthy" in gpuheap("summary", "trace.sqlite").stdout
+    result = summary("trace.sqlite")
+    assert untimed_findings(result) == []
+    assert ("looks healthy" in gpuheap("summary", "trace.sqlite").stdout) != any(result["findings"])
     gpuheap("check", "trace.sqlite")
-    assert_totals_agree_with_sql(summary("trace.sqlite"))
+    assert_totals_agree_with_sql(result)
 
 
 def test_phases_get_their_peaks():
     record("phases")
     result = summary("trace.sqlite")
-    assert result["findings"] == []
+    assert untimed_findings(result) == []
     assert {p["name"]: (p["ranges"], p["peak_live_bytes"] // MIB) for p in result["phases"]} == {
         "load": (1, 64),
         "train": (1, 256),

@@ -141,7 +141,7 @@ def test_nvidias_runtime_comes_away_with_our_entry_points(program):
 def test_without_a_driver_a_program_fails_as_it_always_did(program):
     plain = run(FOLDER / program, status=None)
     if plain.returncode == 0:
-        pytest.skip("this machine has a GPU")
+        pytest.skip("cannot hide this machine's GPU")
     ours = run(FOLDER / program, env={"LD_PRELOAD": LIBRARY}, status=plain.returncode)
     assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr)
     assert list(Path().iterdir()) == []
@@ -157,13 +157,13 @@ def test_a_free_waits_for_another_devices_copy(case, free, pool):
 
 
 def test_a_context_that_is_revived_at_once_has_no_blocks_of_its_last_life():
-    run(FOLDER / "primary.shared", "revived_at_once", env=preloaded() | BEHIND, timeout=20)
+    run(FOLDER / "primary.shared", "revived_at_once", env=preloaded() | BEHIND)
     assert hits() == [0, 0]
 
 
 def test_a_release_that_is_not_the_last_does_not_wait_for_a_free():
     case = "released_beside_a_waiting_free"
-    assert run(FOLDER / "primary.shared", case, env=preloaded(), timeout=20).stdout == "done\n"
+    assert run(FOLDER / "primary.shared", case, env=preloaded()).stdout == "done\n"
 
 
 def test_a_program_that_only_counts_devices_leaves_nothing():

@@ -8,7 +8,7 @@ import shutil
 import signal
 import sqlite3
 import stat
-import struct
+import sys
 import time
 from pathlib import Path
 
@@ -20,8 +20,17 @@ CALLS = "SELECT count(*) FROM events WHERE kind IN ('alloc', 'free')"
 MORE_THAN_A_SPOOL = 150_000  # pairs of calls
 
 
+def returned_calls():
+    counter = Path("returned").read_bytes() if Path("returned").exists() else b""
+    return int.from_bytes(counter, sys.byteorder)
+
+
+def sleeps_or_has_ended(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] in "SZ"
+
+
 def assert_holds_every_returned_call(uncounted=0):
-    (returned,) = struct.unpack("l", Path("returned").read_bytes())
+    returned = returned_calls()
     assert summary()["lost_events"] == 0
     assert query("PRAGMA integrity_check") == [("ok",)]
     # Each of the two threads may have had one more call under way.
@@ -51,8 +60,8 @@ def test_nothing_is_lost_when_the_writer_is_killed_too(rounds):
             job.hear("ready")
             writer = wait_for(writer_of)
             job.go_on()
-            wait_for(lambda: Path("returned").exists() and any(Path("returned").read_bytes()))
-            time.sleep(dice.uniform(0, 0.15))
+            wanted = dice.randint(1, 50_000)
+            wait_for(lambda wanted=wanted: returned_calls() >= wanted)
             os.kill(writer, signal.SIGKILL)
             job.kill()
         assert Path(f"{TRACE}.spool").exists()
@@ -78,16 +87,17 @@ def test_the_writer_outlasts_the_signals_that_end_a_job():
     assert files() == [TRACE]
 
 
-@pytest.mark.parametrize("ending, status", [("exit 0", 0), ("die kill 1", -9)])
+@pytest.mark.parametrize("ending, status", [("exit 0", 0), ("kill", -9)])
 def test_a_slow_writer_does_not_lengthen_the_run(ending, status):
-    with Running(*steps(f"leak 1 say ready listen {ending}"), env=preloaded()) as job:
+    with Running(*steps(f"leak 1 say ready listen say ending {ending}"), env=preloaded()) as job:
         job.hear("ready")
         summary()
         writer = wait_for(writer_of)
         os.kill(writer, signal.SIGSTOP)
         told = time.time_ns()
         job.go_on()
-        time.sleep(1)
+        job.hear("ending")
+        wait_for(lambda: sleeps_or_has_ended(job.pid))  # an exit sleeps until the writer is done
         resumed = time.time_ns()
         os.kill(writer, signal.SIGCONT)
         job.finish(status)

@@ -21,7 +21,7 @@ MICROMAMBA = shutil.which("micromamba")
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(3600)]
 with_conda = pytest.mark.skipif(not MICROMAMBA, reason="needs micromamba")
-as_root = pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+as_root = pytest.mark.skipif(os.getuid() != 0, reason="cannot act as root")
 
 JOBS = f"-j{os.environ.get('JOBS', os.cpu_count())}"
 (CUDA,) = configured("CUDA_HOME")

@@ -72,7 +72,7 @@ def test_exporting_an_arena_block_fails_and_names_the_pool():
 )
 def test_a_sanitizer_sees_the_requested_bounds(pool, program, case):
     if b"InitializeInjectionNvtxExtension" not in TOOL.read_bytes():
-        pytest.skip("this toolkit's NVTX has no memory extension")
+        pytest.skip("cannot annotate memory with this toolkit's NVTX")
     output = behave(program, case, pool, NVTX_INJECTION64_PATH=TOOL).stdout
     heaps, blocks, seen = {}, {}, set()
     for words in [line.split() for line in output.splitlines() if line.startswith("nvtx ")]:

@@ -54,7 +54,7 @@ def test_a_child_can_load_libraries_though_it_was_forked_during_an_event():
 
 def test_a_constructor_may_allocate_while_another_thread_takes_stacks():
     other = shutil.copy(PLUGIN, "./other.so")
-    run(HOST, "constructors", PLUGIN, other, env=preloaded(), timeout=60)
+    run(HOST, "constructors", PLUGIN, other, env=preloaded())
     assert query(
         "SELECT count(*) FROM allocations JOIN stack_frames USING (stack_id) "
         "WHERE function = 'start'"
@@ -62,7 +62,7 @@ def test_a_constructor_may_allocate_while_another_thread_takes_stacks():
 
 
 def test_a_constructor_may_call_cuda_while_another_thread_starts_the_trace():
-    run(HOST, "first_call", PLUGIN, env=preloaded(), timeout=20)
+    run(HOST, "first_call", PLUGIN, env=preloaded())
     assert meta("cupti") == "on"
 
 

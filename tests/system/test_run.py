@@ -1,11 +1,11 @@
 """gpuheap run and gpuheap info."""
 
+import contextlib
 import os
 import pty
 import shutil
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -144,8 +144,20 @@ def test_a_signal_reaches_the_program_once(send):
         job.hear("ready")
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGINT:
             send(job.pid, number)
-            time.sleep(0.3)
-        assert job.finish()[0] == "3\n"
+            job.hear(f"caught {number:02}")
+            # Signals are passed on in rounds, so a second copy would come no later than this one.
+            os.kill(job.pid, signal.SIGUSR1)
+            job.hear(f"caught {signal.SIGUSR1:02}")
+        assert job.finish()[0] == ""
+
+
+def read_terminal(terminal, until=None):
+    """What the terminal shows up to that text, or until every process has closed it."""
+    shown = b""
+    with contextlib.suppress(OSError):
+        while not (until and until in shown) and (more := os.read(terminal, 4096)):
+            shown += more
+    return shown
 
 
 def test_control_c_ends_the_program_and_not_the_writer():
@@ -153,10 +165,10 @@ def test_control_c_ends_the_program_and_not_the_writer():
     if not pid:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execv(GPUHEAP, [str(word) for word in RUN + steps("leak 77 say ready listen")])
-    assert b"ready" in os.read(terminal, 100)
+    assert b"ready" in read_terminal(terminal, until=b"ready\r\n")
     os.write(terminal, b"\x03")
+    assert b"trace: trace.sqlite" in read_terminal(terminal)
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
-    assert b"trace: trace.sqlite" in os.read(terminal, 10000)
     os.close(terminal)
     assert (files(), meta("ended")) == ([TRACE], "signal SIGINT")
 

@@ -5,11 +5,11 @@ import os
 import pty
 import re
 import subprocess
-import time
 
 import pytest
 from harness import GPUHEAP, PROGRAMS, gpuheap, line_of, preloaded, query, run
 from system.reports import HOUR, SECOND, summary
+from system.steps import wait_for
 
 SERVER = PROGRAMS / "report_server.shared"
 LEAK = line_of("tests/programs/report_server.c", "/* the slow leak */")
@@ -21,8 +21,7 @@ def serving(program=SERVER, until_ns=1):
     with subprocess.Popen([program], env=environment, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout.readline() == b"ready\n"
-            while summary("trace.sqlite")["until_ns"] < until_ns:
-                time.sleep(0.2)
+            wait_for(lambda: summary("trace.sqlite")["until_ns"] >= until_ns, pause=0.2)
             yield server
         finally:
             server.kill()

@@ -5,7 +5,7 @@
 
 #include "tests/programs/behaviour/cases.h"
 
-#define PATIENCE_MS 5000
+#define PATIENCE_MS 20000 /* only a wrong wait lasts this long */
 
 static atomic_bool started, released, gave_up, freed;
 

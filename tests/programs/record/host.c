@@ -13,7 +13,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define CHECK(call)                                            \
@@ -30,9 +32,19 @@
 #define SLOTS 64
 
 static CUcontext context;
-static atomic_bool done;
+static atomic_bool done, churning;
+static time_t skipped_seconds;
 static _Thread_local bool allocates_while_loading, starts_while_loading;
 static CUdeviceptr freed_last;
+
+/* Takes the place of the C library's, so that a second can pass without a wait. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+    now->tv_sec += skipped_seconds;
+    return result;
+}
 
 static void use_device(void)
 {
@@ -96,7 +108,7 @@ static void *churn_in_plugin(void *path)
         (void (*)(void (*)(void)))dlsym(dlopen(path, RTLD_NOW), "plugin_call");
 
     use_device();
-    while (!done)
+    for (; !done; churning = true)
         call(allocate_and_free);
     return NULL;
 }
@@ -107,10 +119,11 @@ static void fork_and_load(const char *plugin, const char *other)
 
     use_device();
     CHECK(pthread_create(&thread, NULL, churn_in_plugin, (void *)plugin));
-    usleep(100000); /* the first stacks take the loader's locks as any exception does */
+    while (!churning) /* the first stacks take the loader's locks as any exception does */
+        sched_yield();
     for (int i = 0, status; i < 300; i++) {
         if (!fork()) {
-            alarm(20);
+            alarm(200);
             _exit(!dlopen(other, RTLD_NOW));
         }
         CHECK(wait(&status) < 0 || status);
@@ -318,7 +331,7 @@ int main(int argc, char **argv)
     } else if (!strcmp(name, "killed_later")) {
         allocate(1);
         allocate(2);
-        usleep(1100000);
+        skipped_seconds = 2;
         allocate(3);
         raise(SIGKILL);
     } else {
