@@ -3,9 +3,11 @@
 noinst_LTLIBRARIES += src/libbase.la src/libcore.la src/libcommand.la
 
 src_libbase_la_SOURCES = \
+	src/base/address_tree.c src/base/address_tree.h \
 	src/base/clock.h \
 	src/base/frameworks.c src/base/frameworks.h \
 	src/base/launcher.c src/base/launcher.h \
+	src/base/lock_order.c src/base/lock_order.h \
 	src/base/map.c src/base/map.h \
 	src/base/message.c src/base/message.h \
 	src/base/options.c src/base/options.h \

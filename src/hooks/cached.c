@@ -86,11 +86,9 @@ SLOW_PATH static CUresult free_foreign(struct pool *pool, const struct pool_rele
         ledger_note_bad_free(release->address, ours.memory);
         return CUDA_ERROR_INVALID_VALUE;
     }
-    struct ledger_release noted = ledger_release(LEDGER_POINTERS, release->address);
-    CUresult result = as_result(release->forward(release->address, release->stream));
-    if (result == CUDA_ERROR_INVALID_VALUE && !noted.entry)
-        ledger_note_bad_free(release->address, release->pinned ? MEMORY_PINNED : MEMORY_DEVICE);
-    return ledger_released(&noted, result);
+    struct ledger_release noted = ledger_release(LIVE_ALLOCATIONS, release->address);
+    noted.memory = release->pinned ? MEMORY_PINNED : MEMORY_DEVICE;
+    return ledger_released(&noted, as_result(release->forward(release->address, release->stream)));
 }
 
 static bool give_back(CUresult *result, const struct pool_release *release)

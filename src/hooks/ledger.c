@@ -1,35 +1,19 @@
 #include "hooks/ledger.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "base/map.h"
 #include "driver/driver.h"
 #include "hooks/capture.h"
 #include "hooks/session.h"
 #include "pool/bins.h"
 
-struct ledger_entry {
-    struct event alloc; /* with its id */
-    enum ledger_book book;
-    CUcontext context; /* NULL for memory that outlives contexts */
-    unsigned references;
+/* One mapping of a range that is being unmapped. */
+struct ledger_unmapping {
+    struct ledger_unmapping *next;
+    struct live_block mapping;
+    struct release *hidden; /* the mapping's */
+    struct ledger_release memory;
 };
-
-struct mapping {
-    uint64_t address, bytes;
-    struct ledger_entry *entry;
-};
-
-/* Taken before the spool's lock, and only while there is a pool: never in a forked child. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map books[LEDGER_BOOKS];
-static struct map mappings;
-
-static bool in_use(void)
-{
-    return heap_made && record_active;
-}
 
 struct record_call ledger_begin(void)
 {
@@ -40,31 +24,35 @@ struct record_call ledger_begin(void)
     return call;
 }
 
-static void retire(const struct record_call *call, struct ledger_entry *entry,
-                   enum event_reason reason)
+/* The free and the driver_free of a block. */
+static void describe_end(const struct live_block *block, enum event_reason reason,
+                         struct event events[2])
 {
-    struct event event = entry->alloc;
+    const struct event *alloc = &block->event;
 
-    event.kind = EVENT_FREE;
-    event.reason = reason;
-    event.ref = entry->alloc.id;
-    event.detail = 0;
-    record_emit(call, event);
-    event.kind = EVENT_DRIVER_FREE;
-    event.bytes = entry->alloc.detail;
-    event.ref = entry->alloc.ref;
-    record_emit(call, event);
-    free(entry);
+    events[0] = events[1] = (struct event){.reason = reason,
+                                           .memory = alloc->memory,
+                                           .device = alloc->device,
+                                           .address = alloc->address};
+    events[0].kind = EVENT_FREE;
+    events[0].bytes = alloc->bytes;
+    events[0].ref = alloc->id;
+    events[1].kind = EVENT_DRIVER_FREE;
+    events[1].bytes = alloc->detail;
+    events[1].ref = alloc->ref;
 }
 
-/* Drops a reference. True if it was the last, and the entry is now out of its book. */
-static bool unreference(struct ledger_entry *entry)
+/* For a block that has been closed, and that no call of the program frees. */
+static void record_end(const struct record_call *call, const struct live_block *block,
+                       enum event_reason reason)
 {
-    if (--entry->references)
-        return false;
-    if (map_get(&books[entry->book], entry->alloc.address) == entry)
-        map_remove(&books[entry->book], entry->alloc.address);
-    return true;
+    struct event events[2];
+
+    if (block->pooled || block->handle || !block->event.id)
+        return;
+    describe_end(block, reason, events);
+    record_emit(call, events[0]);
+    record_emit(call, events[1]);
 }
 
 /* Says which device the memory is on, or that it is on the host after all. */
@@ -89,51 +77,47 @@ static struct event describe(const struct ledger_item *item)
     return event;
 }
 
-/* Enters the allocation and records it. False without host memory. */
-static bool enter(const struct record_call *call, struct ledger_entry *entry)
+/* Records the driver_alloc and the alloc of a block, whose event has its size as `detail`. */
+static void open_block(const struct record_call *call, enum live_table table,
+                       struct live_block *block)
 {
-    struct map *book = &books[entry->book];
-    struct ledger_entry *stale = map_get(book, entry->alloc.address);
-    struct event reserved = entry->alloc;
+    struct event reserved = block->event;
+    struct live_block stale;
 
-    if (!map_put(book, entry->alloc.address, entry))
-        return false;
-    /* The driver gave this key again, so it was freed unseen, as by a graph's free node. */
-    if (stale && stale->book != LEDGER_HANDLES)
-        retire(call, stale, REASON_NONE);
+    release_record_all();
+    /* The driver gave these addresses again, so they were freed unseen, as by a graph's node. */
+    while (live_close_within(table, block->address, block->size, &stale))
+        record_end(call, &stale, REASON_NONE);
     reserved.kind = EVENT_DRIVER_ALLOC;
-    /* The driver's own pool packs large blocks as tightly as small ones. */
-    reserved.bytes = reserved.memory == MEMORY_ASYNC ? round_up(reserved.bytes, SMALL_STEP)
-                                                     : driver_size(reserved.bytes);
-    entry->alloc.kind = EVENT_ALLOC;
-    entry->alloc.detail = reserved.bytes;
-    entry->alloc.ref = record_emit(call, reserved);
-    entry->alloc.id = record_emit(call, entry->alloc);
-    return true;
+    reserved.bytes = block->event.detail;
+    reserved.ref = reserved.detail = 0;
+    block->event.kind = EVENT_ALLOC;
+    block->event.stack = call->stack;
+    block->event.ref = record_emit(call, reserved);
+    block->event.id = record_emit(call, block->event);
+    if (!live_open(table, block)) {
+        /* Its free would go unseen, and leave a false leak. */
+        record_end(call, block, REASON_NONE);
+        record_count_lost();
+    }
 }
 
 static void record_allocation(const struct record_call *call, const struct ledger_item *item,
                               CUcontext context)
 {
-    struct ledger_entry *entry = malloc(sizeof(*entry));
     bool outlives = item->memory == MEMORY_ASYNC || item->memory == MEMORY_VIRTUAL;
-    bool entered = false;
+    enum live_table table = item->memory == MEMORY_ARRAY     ? LIVE_ARRAYS
+                            : item->memory == MEMORY_VIRTUAL ? LIVE_HANDLES
+                                                             : LIVE_ALLOCATIONS;
+    struct live_block block = {.address = item->key,
+                               .size = table == LIVE_ALLOCATIONS && item->bytes ? item->bytes : 1,
+                               .event = describe(item),
+                               .context = outlives ? NULL : context};
 
-    if (entry) {
-        *entry = (struct ledger_entry){.alloc = describe(item),
-                                       .book = item->memory == MEMORY_ARRAY     ? LEDGER_ARRAYS
-                                               : item->memory == MEMORY_VIRTUAL ? LEDGER_HANDLES
-                                                                                : LEDGER_POINTERS,
-                                       .context = outlives ? NULL : context,
-                                       .references = 1};
-        pthread_mutex_lock(&lock);
-        entered = enter(call, entry);
-        pthread_mutex_unlock(&lock);
-    }
-    if (!entered) {
-        free(entry);
-        record_count_lost();
-    }
+    /* The driver's own pool packs large blocks as tightly as small ones. */
+    block.event.detail = block.event.memory == MEMORY_ASYNC ? round_up(item->bytes, SMALL_STEP)
+                                                            : driver_size(item->bytes);
+    open_block(call, table, &block);
 }
 
 static void record_out_of_memory(const struct record_call *call, const struct ledger_item *item)
@@ -155,108 +139,207 @@ void ledger_allocated(const struct record_call *call, CUresult result,
     if (!pool || (!result && !item->key) || (item->stream && capture_active(item->stream)))
         return;
     CUcontext context = session_context();
-    if (call->on && result)
-        record_out_of_memory(call, item);
-    else if (call->on)
+    if (!result)
         record_allocation(call, item, context);
+    else if (call->on)
+        record_out_of_memory(call, item);
     /* The driver's own pool serves most stream-ordered requests, and must stay that fast. */
     if (!result && context && (item->memory != MEMORY_ASYNC || item->bytes >= LARGE_STEP * 16))
         pool_keep_headroom(pool, context);
 }
 
-struct ledger_release ledger_release(enum ledger_book book, uint64_t key)
+/* Drops a reference to the block at the release's key, and begins its free if that was the last. */
+static void unreference(struct ledger_release *release)
 {
-    struct ledger_release release = {0};
+    struct event events[2];
 
-    if (!in_use())
-        return release;
-    release.call = record_call_begin();
-    pthread_mutex_lock(&lock);
-    struct ledger_entry *entry = map_get(&books[book], key);
-    if (entry && unreference(entry))
-        release.entry = entry;
-    pthread_mutex_unlock(&lock);
-    record_driver_enter(&release.call);
+    live_lock();
+    struct live_block *block = live_find(release->table, release->key);
+    release->known = block && block->address == release->key && !block->pooled && !block->handle;
+    release->last = release->known && !block->shares;
+    if (release->known)
+        release->block = *block;
+    if (release->last)
+        live_take_out(release->table, release->key);
+    else if (release->known)
+        block->shares--;
+    live_unlock();
+    if (!release->last)
+        return;
+    describe_end(&release->block, REASON_NONE, events);
+    release->release = release_begin(&release->call, release->table, block, events,
+                                     release->block.event.id ? 2 : 0);
+}
+
+static void finish_release(const struct ledger_release *release, CUresult result)
+{
+    /* The program did free what it gave up after the driver had shut down. */
+    bool refused = result && result != CUDA_ERROR_DEINITIALIZED;
+
+    if (release->last && !release_end(release->release, refused)) {
+        struct live_block block = release->block;
+
+        open_block(&(struct record_call){.on = release->call.on, .stack = block.event.stack},
+                   release->table, &block);
+    } else if (release->known && !release->last && refused) {
+        ledger_retain(release->key);
+    }
+}
+
+struct ledger_release ledger_release(enum live_table table, uint64_t key)
+{
+    struct ledger_release release = {.table = table,
+                                     .key = key,
+                                     .memory = table == LIVE_ARRAYS    ? MEMORY_ARRAY
+                                               : table == LIVE_HANDLES ? MEMORY_VIRTUAL
+                                                                       : MEMORY_DEVICE};
+
+    if (heap_made) {
+        release.call = record_call_begin();
+        record_driver_enter(&release.call);
+        unreference(&release);
+    }
     return release;
+}
+
+static void record_bad_free(const struct ledger_release *release)
+{
+    struct event event = {.memory = release->memory, .address = release->key};
+    enum event_reason reason = REASON_UNKNOWN;
+    struct live_block block;
+
+    if (live_lookup(release->table, release->key, &block)) {
+        /* A handle that was released stays known for as long as it is mapped. */
+        reason = block.address != release->key    ? REASON_INTERIOR
+                 : release->table == LIVE_HANDLES ? REASON_DOUBLE
+                                                  : REASON_UNKNOWN;
+        event.memory = block.event.memory;
+        event.device = block.event.device;
+    } else if (release_was_recent(release->table, release->key, &event)) {
+        reason = REASON_DOUBLE;
+    } else {
+        driver_get()->cuCtxGetDevice(&event.device);
+    }
+    event.kind = EVENT_BAD_FREE;
+    event.reason = reason;
+    record_emit(&release->call, event);
 }
 
 CUresult ledger_released(const struct ledger_release *release, CUresult result)
 {
-    struct ledger_entry *entry = release->entry;
-
     record_driver_leave(&release->call);
-    if (!entry)
-        return result;
-    /* The program did free what it gave up after the driver had shut down. */
-    bool kept = result && result != CUDA_ERROR_DEINITIALIZED;
-    pthread_mutex_lock(&lock);
-    entry->references = 1;
-    if (!kept || !map_put(&books[entry->book], entry->alloc.address, entry))
-        retire(&release->call, entry, REASON_NONE);
-    pthread_mutex_unlock(&lock);
+    finish_release(release, result);
+    if (release->call.on && release->key && !release->last &&
+        (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE))
+        record_bad_free(release);
     return result;
+}
+
+/* Counts a reference to virtual memory, and copies its event if it is known. */
+static void reference(uint64_t handle, struct event *event)
+{
+    live_lock();
+    struct live_block *memory = live_find(LIVE_HANDLES, handle);
+    if (memory) {
+        memory->shares++;
+        *event = memory->event;
+    }
+    live_unlock();
 }
 
 void ledger_retain(uint64_t handle)
 {
-    if (!in_use())
-        return;
-    pthread_mutex_lock(&lock);
-    struct ledger_entry *entry = map_get(&books[LEDGER_HANDLES], handle);
-    if (entry)
-        entry->references++;
-    pthread_mutex_unlock(&lock);
+    reference(handle, &(struct event){0});
 }
 
 void ledger_map(uint64_t address, uint64_t bytes, uint64_t handle)
 {
-    struct mapping *mapping = in_use() ? malloc(sizeof(*mapping)) : NULL;
+    struct live_block mapping = {
+        .address = address, .size = bytes, .handle = handle, .event.memory = MEMORY_VIRTUAL};
 
-    if (!mapping)
+    if (!heap_made)
         return;
-    pthread_mutex_lock(&lock);
-    *mapping = (struct mapping){address, bytes, map_get(&books[LEDGER_HANDLES], handle)};
-    if (!map_put(&mappings, address, mapping))
-        free(mapping);
-    else if (mapping->entry)
-        mapping->entry->references++;
-    pthread_mutex_unlock(&lock);
+    reference(handle, &mapping.event);
+    if (!live_open(LIVE_ALLOCATIONS, &mapping))
+        record_count_lost();
+}
+
+/* Hides the mapping that starts at an address, and drops its reference. NULL if there is none. */
+static struct ledger_unmapping *begin_unmapping(const struct record_call *call, uint64_t address)
+{
+    struct ledger_unmapping *part = malloc(sizeof(*part));
+
+    live_lock();
+    struct live_block *mapping = part ? live_find(LIVE_ALLOCATIONS, address) : NULL;
+    mapping = mapping && mapping->handle ? live_take_out(LIVE_ALLOCATIONS, address) : NULL;
+    live_unlock();
+    if (!mapping) {
+        free(part);
+        return NULL;
+    }
+    *part = (struct ledger_unmapping){
+        .mapping = *mapping,
+        .memory = {.call = *call, .table = LIVE_HANDLES, .key = mapping->handle}};
+    part->hidden = release_begin(call, LIVE_ALLOCATIONS, mapping, &part->mapping.event, 0);
+    unreference(&part->memory);
+    return part;
 }
 
 /* The range is a run of whole mappings, so each one's end is where the next starts. */
-void ledger_unmap(uint64_t address, uint64_t bytes)
+struct ledger_unmapping *ledger_unmap(uint64_t address, uint64_t bytes)
 {
-    if (!in_use())
-        return;
-    struct record_call call = record_call_begin();
-    struct mapping *mapping;
+    struct ledger_unmapping *parts = NULL, *part;
 
-    pthread_mutex_lock(&lock);
-    for (uint64_t at = address; at - address < bytes && (mapping = map_remove(&mappings, at));) {
-        if (mapping->entry && unreference(mapping->entry))
-            retire(&call, mapping->entry, REASON_NONE);
-        at += mapping->bytes;
-        free(mapping);
+    if (!heap_made)
+        return NULL;
+    struct record_call call = record_call_begin();
+    for (uint64_t at = address; at - address < bytes && (part = begin_unmapping(&call, at));) {
+        at += part->mapping.size;
+        part->next = parts;
+        parts = part;
     }
-    pthread_mutex_unlock(&lock);
+    return parts;
+}
+
+CUresult ledger_unmapped(struct ledger_unmapping *unmapping, CUresult result)
+{
+    for (struct ledger_unmapping *part; (part = unmapping); free(part)) {
+        struct live_block memory;
+
+        unmapping = part->next;
+        finish_release(&part->memory, result);
+        if (release_end(part->hidden, result && result != CUDA_ERROR_DEINITIALIZED))
+            continue;
+        if (live_lookup(LIVE_HANDLES, part->mapping.handle, &memory))
+            part->mapping.event = memory.event;
+        live_open(LIVE_ALLOCATIONS, &part->mapping);
+    }
+    return result;
+}
+
+/* The highest block of a context that starts at or below `*address`, to which it sets that. */
+static bool next_in_context(enum live_table table, CUcontext context, uint64_t *address)
+{
+    live_lock();
+    const struct live_block *block = live_below(table, *address);
+    while (block && (block->context != context || block->pooled))
+        block = block->address ? live_below(table, block->address - 1) : NULL;
+    if (block)
+        *address = block->address;
+    live_unlock();
+    return block;
 }
 
 void ledger_forget_context(CUcontext context)
 {
+    static const enum live_table tables[] = {LIVE_ALLOCATIONS, LIVE_ARRAYS};
     struct record_call call = record_call_begin();
+    struct live_block block;
 
-    pthread_mutex_lock(&lock);
-    for (struct map *book = books; book < books + LEDGER_BOOKS; book++) {
-        size_t cursor = 0;
-
-        for (struct ledger_entry *entry; (entry = map_next(book, &cursor));) {
-            if (entry->context == context && unreference(entry)) {
-                retire(&call, entry, REASON_CONTEXT);
-                cursor--;
-            }
-        }
-    }
-    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < sizeof(tables) / sizeof(*tables); i++)
+        for (uint64_t address = UINT64_MAX; next_in_context(tables[i], context, &address);)
+            if (live_close(tables[i], address, &block))
+                record_end(&call, &block, REASON_CONTEXT);
 }
 
 void ledger_note_bad_free(uint64_t address, enum event_memory memory)

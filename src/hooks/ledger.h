@@ -1,21 +1,14 @@
-/* Memory that is recorded and never cached: managed, pitched, array, stream-ordered and virtual. */
+/* Memory that is recorded and never cached: managed, array, stream-ordered and virtual. This turns
+ * the driver's calls into events, and into blocks of the live index. */
 #ifndef GPUHEAP_HOOKS_LEDGER_H
 #define GPUHEAP_HOOKS_LEDGER_H
 
 #include <cuda.h>
 
-#include "record/record.h"
-
-/* A pointer, an array and a handle can have the same value, so each kind has its own book. */
-enum ledger_book {
-    LEDGER_POINTERS,
-    LEDGER_ARRAYS,
-    LEDGER_HANDLES,
-    LEDGER_BOOKS
-};
+#include "record/release.h"
 
 struct ledger_item {
-    uint64_t key;
+    uint64_t key; /* the pointer, array or handle */
     uint64_t bytes;
     enum event_memory memory;
     CUstream stream;               /* for stream-ordered memory */
@@ -31,18 +24,27 @@ void ledger_allocated(const struct record_call *call, CUresult result,
 
 struct ledger_release {
     struct record_call call;
-    struct ledger_entry *entry; /* NULL if the key is unknown, or something else keeps it alive */
+    enum live_table table;
+    uint64_t key;
+    enum event_memory memory; /* what the call frees, for a key that is unknown */
+    bool known;               /* the key is that of `block` */
+    bool last;                /* and this was its last reference, so that `release` is under way */
+    struct live_block block;
+    struct release *release;
 };
 
 /* These bracket the driver's free, which lets another thread be given the same key at once. The
- * second returns its `result`. */
-struct ledger_release ledger_release(enum ledger_book book, uint64_t key);
+ * second records a bad_free if the driver rejects the key, and returns its `result`. */
+struct ledger_release ledger_release(enum live_table table, uint64_t key);
 CUresult ledger_released(const struct ledger_release *release, CUresult result);
 
 /* Virtual memory lives until its last handle is released and its last mapping is gone. */
 void ledger_retain(uint64_t handle);
 void ledger_map(uint64_t address, uint64_t bytes, uint64_t handle);
-void ledger_unmap(uint64_t address, uint64_t bytes);
+
+/* These bracket the driver's unmap. The second returns its `result`. */
+struct ledger_unmapping *ledger_unmap(uint64_t address, uint64_t bytes);
+CUresult ledger_unmapped(struct ledger_unmapping *unmapping, CUresult result);
 
 void ledger_forget_context(CUcontext context);
 

@@ -44,9 +44,13 @@
     ledger_allocated(&noted, result,                   \
                      &(struct ledger_item){.key = result ? 0 : (its_key), __VA_ARGS__})
 
-#define UNTRACK(call, book, key)                               \
-    struct ledger_release release = ledger_release(book, key); \
+#define UNTRACK(call, table, key)                               \
+    struct ledger_release release = ledger_release(table, key); \
     result = ledger_released(&release, (call))
+
+#define UNMAP(call, address, bytes)                                    \
+    struct ledger_unmapping *unmapping = ledger_unmap(address, bytes); \
+    result = ledger_unmapped(unmapping, (call))
 
 #define END(call, context, ending, device)                         \
     struct context_end end = context_end(context, ending, device); \
@@ -79,6 +83,7 @@
 #define WATCH_IS_VITAL false
 #define TRACK_IS_VITAL false
 #define UNTRACK_IS_VITAL false
+#define UNMAP_IS_VITAL false
 #define THEN_IS_VITAL true
 #define CREATE_IS_VITAL true
 #define SERVE_IS_VITAL true

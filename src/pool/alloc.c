@@ -265,8 +265,14 @@ SLOW_PATH static void announce(const struct pool *pool, const struct record_call
                                struct block *block, bool hit)
 {
     annotate_use(pool, block, true);
-    if (call->on)
-        block->alloc_event = record_emit(call, block_alloc_event(block, hit));
+    if (!call->on)
+        return;
+    struct live_block live = {.address = block->address,
+                              .size = block->bytes,
+                              .event = block_alloc_event(block, hit),
+                              .pooled = true};
+    live.event.id = block->alloc_event = record_emit(call, live.event);
+    live_open(LIVE_ALLOCATIONS, &live);
 }
 
 /* From the cache or else from the back end. The block is BLOCK_MOVING. */

@@ -55,6 +55,7 @@ SLOW_PATH static void let_go_and_announce(struct freeing copy)
     if (block->held && freeing->call->on) {
         struct event event = block_event(block, EVENT_FREE);
 
+        live_close(LIVE_ALLOCATIONS, block->address, NULL);
         event.detail = freeing->waited_ns;
         event.flags = block->locked ? EVENT_STILL_LOCKED : 0;
         record_emit(freeing->call, event);

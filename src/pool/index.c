@@ -82,6 +82,7 @@ void index_forget(struct pool *pool, const struct record_call *call, struct bloc
 {
     struct event event = block_event(block, EVENT_UNLOCK);
 
+    live_close(LIVE_ALLOCATIONS, block->address, NULL);
     block->guarded = false;
     event.reason = REASON_CONTEXT;
     if (block->locked)

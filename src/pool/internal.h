@@ -15,6 +15,7 @@
 #include "pool/arena/arena.h"
 #include "pool/bins.h"
 #include "pool/pool.h"
+#include "record/live.h"
 
 /* Portable and device-mapped. Other pinned memory has a device address of its own, or is unknown.
  */

@@ -4,6 +4,7 @@ src_libcore_la_SOURCES += \
 	src/record/cupti.c src/record/cupti.h \
 	src/record/describe.c src/record/describe.h \
 	src/record/launch.c src/record/launch.h \
+	src/record/live.c src/record/live.h \
 	src/record/modules.c src/record/modules.h \
 	src/record/nvtx.c src/record/nvtx.h \
 	src/record/python/code.c src/record/python/code.h \
@@ -11,6 +12,7 @@ src_libcore_la_SOURCES += \
 	src/record/python/layout.c src/record/python/layout.h \
 	src/record/python/lines.c src/record/python/lines.h \
 	src/record/record.c src/record/record.h \
+	src/record/release.c src/record/release.h \
 	src/record/ring.c src/record/ring.h \
 	src/record/spool.c src/record/spool.h \
 	src/record/stack.c src/record/stack.h \

@@ -98,7 +98,8 @@ static bool ref_is_an_event(const struct event *event)
 
 uint64_t spool_append_event(struct event *event)
 {
-    event->thread = spool_thread();
+    if (!event->thread)
+        event->thread = spool_thread();
     if (!acquire())
         return 0;
     uint64_t id = ++last_id;

@@ -1,13 +1,15 @@
 """Memory that is never cached still reaches the trace, with its true size and lifetime."""
 
+import pytest
 from harness import PROGRAMS, preloaded, query, run
 
 MIB = 1 << 20
 LIVES = "SELECT memory, bytes, free_ns IS NOT NULL FROM allocations ORDER BY id"
 
 
-def record(case):
-    return run(PROGRAMS / "hooks/recorded.shared", case, env=preloaded("devices=2,memory=1G"))
+def record(case, **variables):
+    env = preloaded("devices=2,memory=1G") | variables
+    return run(PROGRAMS / "hooks/recorded.shared", case, env=env)
 
 
 def test_each_kind_has_its_size_and_device():
@@ -54,4 +56,15 @@ def test_a_captured_allocation_is_no_leak():
 def test_bad_frees_are_recorded_and_damage_nothing():
     record("bad_frees")
     assert query("SELECT count(*) FROM events WHERE kind = 'bad_free'") == [(5,)]
+    assert query("SELECT count(*) FROM allocations WHERE free_ns IS NULL") == [(0,)]
+
+
+@pytest.mark.parametrize("pool", ["blocks"])
+def test_a_second_release_is_a_bad_free_in_every_family(pool):
+    record("second_releases", GPUHEAP_POOL=pool)
+    families = ["managed", "pitched", "async", "pinned", "array", "virtual"]
+    assert query("SELECT memory, reason FROM events WHERE kind = 'bad_free' ORDER BY id") == [
+        ("managed", "interior"),
+        *((family, "double") for family in families),
+    ]
     assert query("SELECT count(*) FROM allocations WHERE free_ns IS NULL") == [(0,)]

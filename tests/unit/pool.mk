@@ -9,9 +9,11 @@ POOL_TEST_LIBS = tests/unit/libpool_mock.la $(UNIT_CORE_LIBS)
 
 POOL_TESTS = tests/unit/base_map tests/unit/base_options tests/unit/base_output \
 	tests/unit/pool_arena tests/unit/pool_blocks tests/unit/pool_common tests/unit/pool_loan \
-	tests/unit/pool_model
+	tests/unit/pool_model tests/unit/base_address_tree tests/unit/record_live
 check_PROGRAMS += $(POOL_TESTS)
 TESTS += $(POOL_TESTS)
+tests_unit_base_address_tree_LDADD = $(UNIT_LIBS) src/libbase.la
+tests_unit_record_live_LDADD = $(UNIT_CORE_LIBS)
 tests_unit_base_map_LDADD = $(UNIT_LIBS) src/libbase.la
 tests_unit_base_options_LDADD = $(UNIT_LIBS) src/libbase.la
 tests_unit_base_output_LDADD = $(UNIT_LIBS) src/libbase.la

@@ -44,15 +44,15 @@
          (array, shape, levels),                                                                   \
          TRACK, (uintptr_t)*array, .memory = MEMORY_ARRAY, .bytes = array_size(shape, levels))     \
     HOOK(ArrayDestroy, , 2000, 0, (CUarray array), (array),                                        \
-         UNTRACK, LEDGER_ARRAYS, (uintptr_t)array)                                                 \
+         UNTRACK, LIVE_ARRAYS, (uintptr_t)array)                                                   \
     HOOK(MipmappedArrayDestroy, , 5000, 0, (CUmipmappedArray array), (array),                      \
-         UNTRACK, LEDGER_ARRAYS, (uintptr_t)array)                                                 \
+         UNTRACK, LIVE_ARRAYS, (uintptr_t)array)                                                   \
     HOOK(MemCreate, , 10020, 0,                                                                    \
          (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *kind,     \
           unsigned long long flags), (handle, bytes, kind, flags),                                 \
          TRACK, *handle, .memory = MEMORY_VIRTUAL, .bytes = bytes, .location = &kind->location)    \
     HOOK(MemRelease, , 10020, 0, (CUmemGenericAllocationHandle handle), (handle),                  \
-         UNTRACK, LEDGER_HANDLES, handle)                                                          \
+         UNTRACK, LIVE_HANDLES, handle)                                                            \
     HOOK(MemRetainAllocationHandle, , 11000, 0,                                                    \
          (CUmemGenericAllocationHandle *handle, void *address), (handle, address),                 \
          THEN, ledger_retain(*handle))                                                             \
@@ -61,7 +61,7 @@
           unsigned long long flags), (address, bytes, offset, handle, flags),                      \
          THEN, ledger_map(address, bytes, handle))                                                 \
     HOOK(MemUnmap, , 10020, 0, (CUdeviceptr address, size_t bytes), (address, bytes),              \
-         THEN, ledger_unmap(address, bytes))                                                       \
+         UNMAP, address, bytes)                                                                    \
     HOOK(MemHostRegister, _v2, 6050, 0, (void *pointer, size_t bytes, unsigned flags),             \
          (pointer, bytes, flags), WATCH, )
 /* clang-format on */

@@ -1,4 +1,6 @@
 /* Memory that gpuheap records without caching. The tests know each allocation by its size. */
+#include <pthread.h>
+
 #include "tests/programs/behaviour/driver.h"
 
 static CUarray new_array(CUDA_ARRAY3D_DESCRIPTOR shape)
@@ -88,5 +90,54 @@ static void bad_frees(void)
     OK(cudaFreeHost(pinned));
 }
 
+static void second_releases(void)
+{
+    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handle;
+    void *block;
+    size_t pitch;
+
+    OK(cudaMallocManaged(&block, 1001, cudaMemAttachGlobal));
+    EXPECT(cudaFree((char *)block + 8));
+    EXPECT(!cudaFree(block) && cudaFree(block));
+    OK(cudaMallocPitch(&block, &pitch, 1000, 3));
+    EXPECT(!cudaFree(block) && cudaFree(block));
+    OK(cudaMallocAsync(&block, 1003, 0));
+    EXPECT(!cudaFreeAsync(block, 0) && !cudaDeviceSynchronize() && cudaFreeAsync(block, 0));
+    OK(cudaMallocHost(&block, 1004));
+    EXPECT(!cudaFreeHost(block) && cudaFreeHost(block));
+    CUarray array = new_array((CUDA_ARRAY3D_DESCRIPTOR){1002, 0, 0, CU_AD_FORMAT_UNSIGNED_INT8, 1});
+    EXPECT(!cuArrayDestroy(array) && cuArrayDestroy(array));
+    OK(cuMemCreate(&handle, 2 * MIB, &kind, 0));
+    EXPECT(!cuMemRelease(handle) && cuMemRelease(handle));
+}
+
+/* No two of these blocks fit the device together. */
+static void *take_turns(void *family)
+{
+    for (int i = 0; i < 1500; i++) {
+        void *block;
+        size_t pitch;
+
+        if (!(family == NULL           ? cudaMalloc(&block, 700 * MIB)
+              : *(char *)family == 'p' ? cudaMallocPitch(&block, &pitch, MIB, 700)
+                                       : cudaMallocAsync(&block, 700 * MIB, 0)))
+            OK(cudaFree(block));
+    }
+    return NULL;
+}
+
+static void racing_frees(void)
+{
+    char *families[] = {NULL, NULL, "pitched", "pitched", "async", "async"};
+    pthread_t threads[6];
+
+    for (int i = 0; i < 6; i++)
+        EXPECT(!pthread_create(&threads[i], NULL, take_turns, families[i]));
+    for (int i = 0; i < 6; i++)
+        pthread_join(threads[i], NULL);
+}
+
 MAIN(CASE(each_kind, ""), CASE(mapping_outlives_handle, ""), CASE(reset, ""), CASE(too_much, ""),
-     CASE(captured, ""), CASE(bad_frees, ""))
+     CASE(captured, ""), CASE(bad_frees, ""), CASE(second_releases, ""), CASE(racing_frees, ""))

@@ -1,0 +1,13 @@
+#include "base/lock_order.h"
+
+#include <stdlib.h>
+
+#include "base/message.h"
+
+_Thread_local unsigned locks_held;
+
+void debug_fail(const char *file, int line, const char *claim)
+{
+    message("%s:%d: this does not hold: %s", file, line, claim);
+    abort();
+}

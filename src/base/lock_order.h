@@ -1,0 +1,64 @@
+/* The order of the library's locks. A thread takes a lock only while all that it holds come earlier
+ * in this list. A build configured with --enable-debug aborts on any other order.
+ *
+ * The dynamic loader's lock comes before all of them, because a library's constructor may allocate.
+ * So nothing loads a library or takes a stack under a lock from LOCK_RELEASES on. A spinlock is
+ * never held across a call to the driver or a record, either of which may wait for seconds. */
+#ifndef GPUHEAP_BASE_LOCK_ORDER_H
+#define GPUHEAP_BASE_LOCK_ORDER_H
+
+#include <pthread.h>
+
+enum lock_rank {
+    LOCK_PRIMARY,  /* hooks/primary.c: a device's primary context */
+    LOCK_CLAIMS,   /* device/claim.c: what the arrays hold */
+    LOCK_SETTINGS, /* runtime/settings.c: changing the options */
+    LOCK_RELEASES, /* record/release.c: the frees that are inside the driver */
+    LOCK_SPOOL,    /* record/spool.c; its holder may wait for the trace's writer */
+
+    /* The spinlocks. They share a rank, so no other lock is taken under one. */
+    LOCK_SPIN, /* the pool's, the live index's, the list of captures */
+};
+
+#ifdef GPUHEAP_DEBUG
+#define DEBUG_BUILD 1
+#else
+#define DEBUG_BUILD 0
+#endif
+
+void debug_fail(const char *file, int line, const char *claim) __attribute__((noreturn));
+
+/* Checked only in a debug build: a release build never ends the program that it is a guest in. */
+#define DEBUG_ASSERT(claim) \
+    (DEBUG_BUILD && !(claim) ? debug_fail(__FILE__, __LINE__, #claim) : (void)0)
+
+extern _Thread_local unsigned locks_held; /* by rank; kept only in a debug build */
+
+/* Call this just before taking a lock, and the next just after giving it up. */
+static inline void lock_order_enter(enum lock_rank rank)
+{
+    DEBUG_ASSERT(locks_held >> rank == 0);
+    if (DEBUG_BUILD)
+        locks_held |= 1u << rank;
+}
+
+static inline void lock_order_leave(enum lock_rank rank)
+{
+    DEBUG_ASSERT(locks_held >> rank & 1);
+    if (DEBUG_BUILD)
+        locks_held &= ~(1u << rank);
+}
+
+static inline void mutex_take(pthread_mutex_t *mutex, enum lock_rank rank)
+{
+    lock_order_enter(rank);
+    pthread_mutex_lock(mutex);
+}
+
+static inline void mutex_give(pthread_mutex_t *mutex, enum lock_rank rank)
+{
+    pthread_mutex_unlock(mutex);
+    lock_order_leave(rank);
+}
+
+#endif
