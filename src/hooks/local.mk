@@ -20,4 +20,5 @@ libgpuheap_la_SOURCES += \
 	src/hooks/rows/streams.h \
 	src/hooks/session.c src/hooks/session.h \
 	src/hooks/table.h \
+	src/hooks/ucx.c src/hooks/ucx.h \
 	src/hooks/wrappers.c

@@ -8,6 +8,7 @@
 
 #include "driver/driver.h"
 #include "hooks/session.h"
+#include "hooks/ucx.h"
 
 void *_Atomic lookup_known[HOOK_COUNT];
 
@@ -101,8 +102,9 @@ static bool answer(void *handle, const char *symbol, const void *caller, void **
 
     /* UCX rewrites the first bytes of what it looks up, so it gets the driver's and not ours. */
     if (starts_with(from, "libucm") && loader_preloaded()) {
-        session_stop_caching("%s", SESSION_UCX_REASON);
-        return hook && (*address = loader_direct(symbol));
+        *address = hook ? loader_direct(symbol) : NULL;
+        ucx_note_lookup(symbol, *address);
+        return *address;
     }
     if (!hook || handle == RTLD_NEXT)
         return false;

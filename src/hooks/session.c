@@ -16,8 +16,6 @@ struct pool *session_start(void)
 {
     int saved_errno = errno;
 
-    if (loader_is_mapped("libucm_cuda.so", NULL))
-        session_stop_caching("%s", SESSION_UCX_REASON);
     if (heap_get())
         record_start_if_wanted(true);
     else
@@ -86,7 +84,7 @@ void session_stop_caching(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason, sizeof(reason), format, arguments);
     va_end(arguments);
-    if (launcher_leads() || strcmp(reason, SESSION_UCX_REASON) != 0)
+    if (launcher_leads() || strncmp(reason, SESSION_UCX, strlen(SESSION_UCX)) != 0)
         message("%s, so the cache is off and gpuheap only records", reason);
 
     options->pool = POOL_OFF;

@@ -7,7 +7,8 @@
 #include "driver/driver.h"
 #include "runtime/heap.h"
 
-#define SESSION_UCX_REASON "UCX patches the CUDA allocator's code"
+/* Starts a reason that every rank of a job has alike, and that only the first one prints. */
+#define SESSION_UCX "UCX "
 
 extern atomic_bool session_started;
 

@@ -103,32 +103,6 @@ def test_an_unknown_form_of_free_turns_the_cache_off():
     assert hits() == [0, 0, 0]
 
 
-@pytest.mark.parametrize(
-    ("case", "symbol", "expected"),
-    [
-        ("ucx_from_the_start", "", [0, 0, 0]),
-        ("ucx_later", "cuMemFree_v2", [0, 1, 1, 0, 0, 0]),
-        ("ucx_later", "cuMemGetAddressRange_v2", [0, 1, 1, 0, 0, 0]),
-    ],
-)
-def test_beside_ucx_it_only_records_and_says_so(case, symbol, expected):
-    ucx = {"UCX_MODULE": FOLDER / "libucm_cuda.so", "UCX_SYMBOL": symbol}
-    result = run(ROUTES, case, env=preloaded() | ucx)
-    (line,) = result.stderr.splitlines()
-    assert "UCX" in line
-    assert "only records" in line
-    assert hits() == expected
-    assert query("SELECT value FROM meta WHERE key = 'pool'") == [("off",)]
-
-
-def test_an_arena_that_is_turned_off_returns_its_memory():
-    ucx = {"UCX_MODULE": FOLDER / "libucm_cuda.so", "UCX_SYMBOL": "cuMemFree_v2"}
-    run(ROUTES, "ucx_later", env=preloaded("counts=counts") | ucx | {"GPUHEAP_POOL": "arena"})
-    calls = dict(map(str.split, Path("counts").read_text().splitlines()))
-    assert calls["cuMemCreate"] == calls["cuMemRelease"]
-    assert (calls["cuMemAlloc"], hits()) == ("3", [0, 1, 1, 0, 0, 0])
-
-
 @pytest.mark.parametrize("program", RUNTIMES)
 def test_nvidias_runtime_comes_away_with_our_entry_points(program):
     symbols = ["cuMemAlloc_v2", "cuMemFree_v2", "cuMemHostAlloc", "cuMemFreeHost"]

@@ -66,13 +66,25 @@ static inline void charge(uint64_t ns)
 /* With cost=published, keeps the processor busy until that long after `start_ns`. */
 void spend(uint64_t start_ns, uint64_t ns);
 
+/* Defines `symbol` as `function` behind a plain prologue. UCX overwrites the first bytes of the
+ * real driver's functions, and can move only a few kinds of instruction out of the way. */
+#ifdef __x86_64__
+#define PATCHABLE(symbol, function)                                                              \
+    __asm__(".pushsection .text; .globl " #symbol "; .type " #symbol ", @function; " #symbol ":" \
+            "push %rbp; mov %rsp, %rbp; sub $128, %rsp; sub $128, %rsp; leave; jmp " #function   \
+            "; .size " #symbol ", . - " #symbol "; .popsection");
+#else
+#define PATCHABLE(symbol, function) __typeof__(symbol) symbol __attribute__((alias(#function)));
+#endif
+
 #define EXPORTED(name, symbol, body, version, per_thread, needs, parameters, arguments)     \
     SIM_EXPORT CUresult symbol parameters;                                                  \
     static struct entry_point entry_##symbol = {                                            \
         #name, #symbol, symbol, version, needs, per_thread};                                \
     __attribute__((section("sim_entries"), used)) static struct entry_point *row_##symbol = \
         &entry_##symbol;                                                                    \
-    CUresult symbol parameters                                                              \
+    PATCHABLE(symbol, enter_##symbol)                                                       \
+    __attribute__((used)) static CUresult enter_##symbol parameters                         \
     {                                                                                       \
         struct thread *caller = THREAD_ADDRESS(this_thread);                                \
         if (caller->entry)                                                                  \

@@ -2,7 +2,7 @@
 HOOKS = tests/programs/hooks
 HOOKS_FILES = $(HOOKS)/routes.driver $(HOOKS)/routes.plain \
 	$(HOOKS)/runtime.nvidia_shared $(HOOKS)/recorded.shared $(HOOKS)/tolerant.shared \
-	$(HOOKS)/libucm_cuda.so $(HOOKS)/next_driver.so $(HOOKS)/table.txt $(HOOKS)/peer_copy.shared \
+	$(HOOKS)/ucx.driver $(HOOKS)/next_driver.so $(HOOKS)/table.txt $(HOOKS)/peer_copy.shared \
 	$(HOOKS)/routes.asan $(HOOKS)/race_free.shared $(HOOKS)/primary.shared
 # A toolkit without nvcc has no static runtime either.
 if HAVE_NVCC
@@ -12,7 +12,7 @@ endif
 check_DATA += $(HOOKS_FILES)
 CLEANFILES += $(HOOKS_FILES)
 EXTRA_DIST += $(HOOKS)/primary.c $(HOOKS)/race_free.c
-EXTRA_DIST += $(HOOKS)/libucm_cuda.c $(HOOKS)/next_driver.c $(HOOKS)/recorded.c $(HOOKS)/routes.c \
+EXTRA_DIST += $(HOOKS)/ucx.c $(HOOKS)/next_driver.c $(HOOKS)/recorded.c $(HOOKS)/routes.c \
 	$(HOOKS)/peer_copy.c $(HOOKS)/runtime.c $(HOOKS)/tolerant.c
 
 $(HOOKS)/routes.driver: PROGRAM_FLAGS = -DLINKED

@@ -212,31 +212,6 @@ static void newer_version(void)
     three_pairs(ask("cuMemAlloc", 14000, 0), ask("cuMemFree", 14000, 0));
 }
 
-static void *look_up_as_ucx(void)
-{
-    void *module = dlopen(getenv("UCX_MODULE"), RTLD_NOW);
-
-    EXPECT(module);
-    return ((void *(*)(void))dlsym(module, "function_to_patch"))();
-}
-
-static void ucx_from_the_start(void)
-{
-    open_driver(RTLD_GLOBAL);
-    EXPECT(dlopen(getenv("UCX_MODULE"), RTLD_NOW));
-    work(by_handle);
-}
-
-static void ucx_later(void)
-{
-    finder *find = by_handle;
-
-    global_scope();
-    void *patched = look_up_as_ucx();
-    EXPECT(patched && !is_hook(patched));
-    three_pairs(FIND(cuMemAlloc, _v2, 3020), FIND(cuMemFree, _v2, 3020));
-}
-
 static void only_count_devices(void)
 {
     finder *find = by_handle;
@@ -250,5 +225,4 @@ static void only_count_devices(void)
 MAIN(CASE(symbols, ""), CASE(local_handle, ""), CASE(global_scope, ""), CASE(old_lookup, ""),
      CASE(new_lookup, ""), CASE(allocated_unseen, ""), CASE(odd_questions, ""),
      CASE(errors_of_dlsym, ""), CASE(no_driver_yet, ""), CASE(versions, ""),
-     CASE(newer_version, ""), CASE(ucx_from_the_start, ""), CASE(ucx_later, ""),
-     CASE(only_count_devices, ""))
+     CASE(newer_version, ""), CASE(only_count_devices, ""))
