@@ -5,6 +5,7 @@ noinst_LTLIBRARIES += src/libbase.la src/libcore.la src/libcommand.la
 src_libbase_la_SOURCES = \
 	src/base/address_tree.c src/base/address_tree.h \
 	src/base/clock.h \
+	src/base/environment.c src/base/environment.h \
 	src/base/frameworks.c src/base/frameworks.h \
 	src/base/launcher.c src/base/launcher.h \
 	src/base/lock_order.c src/base/lock_order.h \
@@ -18,7 +19,7 @@ src_libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DBIN_TO_LIB='"$(call relative,$(bindir),$(libdir))"' \
 	-DLIB_TO_BIN='"$(call relative,$(libdir),$(bindir))"'
 
-src_libcore_la_SOURCES =
+src_libcore_la_SOURCES = src/base/guest.c src/base/guest.h src/base/guest_call.S
 
 # Everything in the command but main().
 src_libcommand_la_SOURCES =

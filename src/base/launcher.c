@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
+
 #define MAX_DIGITS 9
 
 /* The innermost first: torchrun and mpirun both run inside Slurm jobs. A batch script has a
@@ -19,7 +21,7 @@ static const struct launcher {
 
 static const char *number_in(const char *variable)
 {
-    const char *text = getenv(variable);
+    const char *text = environment_value(variable);
     size_t digits = text ? strspn(text, "0123456789") : 0;
 
     return digits && digits <= MAX_DIGITS && !text[digits] ? text : NULL;
@@ -37,7 +39,7 @@ const char *launcher_rank(void)
 {
     const struct launcher *launcher = innermost();
 
-    return launcher ? getenv(launcher->rank) : NULL;
+    return launcher ? environment_value(launcher->rank) : NULL;
 }
 
 bool launcher_leads(void)

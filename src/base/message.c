@@ -7,8 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/guest.h"
+
 static void write_without_sigpipe(const char *text, size_t length)
 {
+    GUEST_NO_CANCEL;
     sigset_t pipe_only, before;
 
     sigemptyset(&pipe_only);

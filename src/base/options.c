@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/environment.h"
 #include "base/message.h"
 #include "base/output.h"
 
@@ -83,7 +84,7 @@ static bool parse_choice(const struct option_spec *spec, const char *text, void 
     for (int index = 0; *choice; index++) {
         size_t length = strcspn(choice, "|");
         if (length == strlen(text) && !strncmp(choice, text, length)) {
-            *(int *)field = index;
+            *(_Atomic int *)field = index;
             return true;
         }
         choice += length + (choice[length] == '|');
@@ -136,6 +137,9 @@ const struct option_spec option_table[] = {
     {"cupti", 0, "GPUHEAP_CUPTI", "memory|all|off", NULL, "memory",
      "what CUPTI adds to the trace: memory calls, those and every kernel and copy, or nothing",
      FIELD(cupti), parse_choice},
+    {"nvtx", 0, "GPUHEAP_NVTX", "on|off", NULL, "on",
+     "whether the program's NVTX ranges become the phases of the trace; off leaves NVTX alone",
+     FIELD(nvtx), parse_choice},
     {"no-record", 0, "GPUHEAP_RECORD", "0|1", "0", NULL, "only cache: write no trace",
      FIELD(record), parse_choice},
     {"max-trace-size", 0, "GPUHEAP_MAX_TRACE_SIZE", "SIZE", NULL, "2G",
@@ -171,7 +175,7 @@ bool options_load(struct options *options, struct option_error *error)
 
     options_init(options);
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
-        const char *text = secure_getenv(spec->variable);
+        const char *text = environment_option(spec->variable);
         struct option_error cause;
 
         if (!text || !*text)
@@ -189,6 +193,22 @@ bool options_load(struct options *options, struct option_error *error)
 }
 
 static struct options process_options;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void options_acquire(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void options_release(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void options_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
 
 static void load_process_options(void)
 {

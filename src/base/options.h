@@ -30,6 +30,10 @@ enum cupti_mode {
     CUPTI_MODE_ALL,
     CUPTI_MODE_OFF
 };
+enum nvtx_mode {
+    NVTX_MODE_ON,
+    NVTX_MODE_OFF
+};
 enum record_mode {
     RECORD_NEVER,
     RECORD_ALWAYS,
@@ -41,10 +45,11 @@ struct options {
     char spool_dir[PATH_MAX]; /* empty: beside the trace */
     uint64_t cache_limit;
     uint64_t max_trace_size;
-    int pool;
-    int free;
+    _Atomic int pool;
+    _Atomic int free;
     int fill;
     int cupti;
+    int nvtx;
     int record;
 };
 
@@ -81,7 +86,15 @@ bool options_load(struct options *options, struct option_error *error);
 /* Bytes, or a number with K, M, G or T (powers of 1024), as in 512, 64M, 1.5G, 2GiB or 8gb. */
 bool options_parse_size(const char *text, uint64_t *bytes, struct option_error *error);
 
-/* The library's settings, read from the environment on first use. */
+/* The library's settings, parsed on first use from what environment_option() gives. */
 struct options *options_of_process(void);
+
+/* Hold this to change those settings, and to read any but the atomic ones while another thread may
+ * change them. It comes before the pool's lock. Load no library under it. */
+void options_acquire(void);
+void options_release(void);
+
+/* For the child of a fork, in which the thread that held that lock is gone. */
+void options_after_fork(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/launcher.h"
 
 #define RANKED_PATTERN "gpuheap.%e.%h.rank%r.%p.sqlite"
@@ -38,7 +39,7 @@ static const char *field_value(const char **cursor, const char *program, pid_t p
             return NULL;
         snprintf(scratch, NAME_MAX, "%.*s", (int)length - 1, *cursor + 1);
         *cursor += length + 1;
-        value = getenv(scratch);
+        value = environment_value(scratch);
         return value ? value : "";
     default:
         return NULL;

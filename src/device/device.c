@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
+#include "base/guest.h"
 #include "base/message.h"
 #include "base/speed.h"
 
@@ -39,7 +41,7 @@ gpuheap_status platform_choose(const char *backend)
 
 static gpuheap_status platform_new(struct platform **platform)
 {
-    const char *variable = secure_getenv("GPUHEAP_BACKEND");
+    const char *variable = environment_option("GPUHEAP_BACKEND");
     enum choice choice = chosen_in_code;
 
     if (choice == CHOICE_ANY && variable && *variable)
@@ -58,6 +60,7 @@ static gpuheap_status platform_new(struct platform **platform)
 /* This loads libraries, so it takes no lock: threads may race, and the first to finish wins. */
 SLOW_PATH static gpuheap_status start(void)
 {
+    GUEST_ENTER(start, ());
     struct platform *platform, *none = NULL;
 
     TRY(platform_new(&platform));

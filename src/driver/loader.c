@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "driver/driver.h"
 
 _Thread_local bool loader_inside;
@@ -123,10 +124,10 @@ bool loader_decide_preloaded(void)
     return loader_preload_answer;
 }
 
-/* Decide before the program can change its environment. */
-__attribute__((constructor)) static void decide_whether_preloaded(void)
+/* Before the program can change its environment, and before our other constructors read it. */
+__attribute__((constructor(101))) static void read_environment(void)
 {
-    loader_preloaded();
+    environment_keep(loader_preloaded());
 }
 
 static void *open_in(const char *home, const char *file)
@@ -151,7 +152,7 @@ void *driver_open_toolkit_version(const char *name, int major)
 
     void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
-        handle = open_in(secure_getenv("CUDA_HOME"), file);
+        handle = open_in(environment_option("CUDA_HOME"), file);
     if (!handle)
         handle = open_in(GPUHEAP_CUDA_HOME, file);
     dlerror();

@@ -1,6 +1,7 @@
 /* The exported wrappers, made from table.h. */
 #include <cuda.h>
 
+#include "base/guest.h"
 #include "base/speed.h"
 #include "hooks/array_size.h"
 #include "hooks/cached.h"
@@ -100,6 +101,7 @@
     __attribute__((visibility("default"))) CUresult wrap_##id parameters __asm__("cu" #id);      \
     CUresult wrap_##id parameters                                                                \
     {                                                                                            \
+        GUEST_ENTER(wrap_##id, arguments);                                                       \
         __attribute__((unused)) const bool per_thread = is_per_thread;                           \
         bool *inside = THREAD_ADDRESS(loader_inside), nested = *inside;                          \
         CUresult(*real) parameters = nested ? lookup_direct(HOOK_##id) : lookup_next(HOOK_##id); \

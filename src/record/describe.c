@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/frameworks.h"
 #include "base/launcher.h"
 #include "driver/driver.h"
@@ -118,7 +119,7 @@ void describe_run(const struct options *options, bool cuda)
 {
     char executable[PATH_MAX] = "";
     const struct driver *driver = cuda ? driver_get() : NULL;
-    const char *settings = getenv("GPUHEAP_SIM");
+    const char *settings = environment_value("GPUHEAP_SIM");
 
     record_meta("version", PACKAGE_VERSION);
     record_meta("program", program_invocation_short_name);

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/paths.h"
 #include "format/spool.h"
 #include "record/record.h"
@@ -25,7 +26,7 @@ extern int __clone(int (*function)(void *), void *stack, int flags, void *argume
 
 static bool tell_supervisor(const char *spool)
 {
-    const char *name = secure_getenv(SPOOL_SOCKET_VARIABLE);
+    const char *name = environment_option(SPOOL_SOCKET_VARIABLE);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
     if (!name || !*name || strlen(name) >= sizeof(address.sun_path))
@@ -82,14 +83,15 @@ static int spawn_orphan(struct spawn *spawn)
 
 static char **environment_without_preload(void)
 {
+    char *const *all = environment_at_start();
     size_t count = 0, kept = 0;
 
-    while (environ && environ[count])
+    while (all && all[count])
         count++;
     char **copy = calloc(count + 1, sizeof(*copy));
     for (size_t i = 0; copy && i < count; i++)
-        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-            copy[kept++] = environ[i];
+        if (strncmp(all[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            copy[kept++] = all[i];
     return copy;
 }
 
@@ -102,7 +104,7 @@ int launch_writer(const char *spool)
     if (tell_supervisor(spool))
         return 0;
     /* On another host, say. By this the run finds the trace afterwards. */
-    const char *run = secure_getenv(SPOOL_SOCKET_VARIABLE);
+    const char *run = environment_option(SPOOL_SOCKET_VARIABLE);
     if (run && *run)
         record_meta("run", run);
     if (!paths_command(command))

@@ -314,7 +314,7 @@ __attribute__((constructor)) static void offer_to_nvtx(void)
     Dl_info self;
 
     options_load(&options, &unused);
-    if (record_wanted(&options) && dladdr(entries, &self) && realpath(self.dli_fname, path) &&
-        strstr(basename(path), ".so"))
+    if (record_wanted(&options) && options.nvtx == NVTX_MODE_ON && dladdr(entries, &self) &&
+        realpath(self.dli_fname, path) && strstr(basename(path), ".so"))
         setenv("NVTX_INJECTION64_PATH", path, 0);
 }

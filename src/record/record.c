@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/guest.h"
 #include "base/message.h"
 #include "base/output.h"
 #include "driver/driver.h"
@@ -40,6 +41,7 @@ static void abandon_in_child(void)
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     record_active = false;
     decided = false;
+    options_after_fork();
     spool_abandon();
     stack_abandon();
     cupti_abandon();
@@ -78,6 +80,7 @@ static const char *open_trace(const struct options *options)
 
 static const char *start(bool cuda, bool only_once)
 {
+    GUEST_ENTER(start, (cuda, only_once));
     const struct options *options = options_of_process();
     const char *unwinder = unwind_load(), *why = NULL;
 
@@ -86,6 +89,7 @@ static const char *start(bool cuda, bool only_once)
         cupti_load();
 
     pthread_mutex_lock(&lock);
+    options_acquire();
     bool opened = !(only_once && decided) && !record_active && !(why = open_trace(options));
     if (opened) {
         stack_restart();
@@ -95,6 +99,7 @@ static const char *start(bool cuda, bool only_once)
         record_active = true;
     }
     decided = true;
+    options_release();
     pthread_mutex_unlock(&lock);
     if (opened)
         cupti_start(cuda ? options->cupti : CUPTI_MODE_OFF); /* it loads libraries */
@@ -117,12 +122,14 @@ void record_start_if_wanted(bool cuda)
 
 bool record_flush(void)
 {
+    GUEST_ENTER(record_flush, ());
     record_flush_activity();
     return spool_flush();
 }
 
 void record_stop(void)
 {
+    GUEST_ENTER(record_stop, ());
     pthread_mutex_lock(&lock);
     if (record_active) {
         cupti_finish();
@@ -134,8 +141,10 @@ void record_stop(void)
 
 static void close_at_exit(int status, void *unused)
 {
-    (void)unused;
-    if (owner == getpid() && atomic_exchange(&record_active, false))
+    if (owner != getpid())
+        return;
+    GUEST_ENTER(close_at_exit, (status, unused));
+    if (atomic_exchange(&record_active, false))
         spool_finish(SPOOL_PROGRAM_EXITED, status & 0xff);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guest.h"
 #include "base/map.h"
 #include "record/modules.h"
 #include "record/python/frames.h"
@@ -126,6 +127,8 @@ static void look_for_python(void)
 
 static uint32_t intern_slowly(void *const *addresses, int depth, uint64_t hash)
 {
+    GUEST_NO_CANCEL;
+
     if (!python_interpreter())
         look_for_python();
     if (pthread_mutex_lock(&lock))
@@ -144,8 +147,20 @@ static uint32_t intern_slowly(void *const *addresses, int depth, uint64_t hash)
     return id;
 }
 
+void record_with_python_frames(void (*use)(const struct python_stack *))
+{
+    if (!python_interpreter())
+        look_for_python();
+    if (pthread_mutex_lock(&lock))
+        return;
+    python_capture(&python);
+    use(&python);
+    pthread_mutex_unlock(&lock);
+}
+
 uint32_t record_capture_stack(void)
 {
+    GUEST_NEED_STACK(record_capture_stack, ());
     void *addresses[MAX_DEPTH];
     uint64_t hash = 0;
 

@@ -141,6 +141,10 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *dat
 
     if (!frame.address || walk->count == walk->capacity)
         return _URC_END_OF_STACK;
+    /* Here the walk leaves a spare stack. Its frames must not seem to be outside the thread's. */
+    if (walk->count && frame.stack_pointer < walk->frames[walk->count - 1].stack_pointer)
+        for (int i = 0; i < walk->count; i++)
+            walk->frames[i].stack_pointer = 0;
     walk->frames[walk->count++] = frame;
     return _URC_NO_REASON;
 }

@@ -12,7 +12,9 @@ from harness import SOURCE, line_of, run
 LEAKY = "tests/programs/leaky.c"
 NOBODY = 65534
 UNPRIVILEGED = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
-in_git = pytest.mark.skipif(not (SOURCE / ".git").exists(), reason="cannot clone what is no git checkout")
+in_git = pytest.mark.skipif(
+    not (SOURCE / ".git").exists(), reason="cannot clone what is no git checkout"
+)
 
 
 def tracked():

@@ -8,7 +8,7 @@ import pytest
 from harness import BUILD, SOURCE, run
 
 SOURCES = {
-    "options": [f"src/base/{name}.c" for name in ("options", "output", "launcher", "message")],
+    "options": ["src/base/[lmo]*.c", "src/base/environment.c"],
     "spool": ["src/store/*.c", "src/base/message.c", "src/format/event.c", "tests/unit/store_producer.c"],
 }
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
