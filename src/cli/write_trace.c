@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "cli/commands.h"
-#include "store/claim.h"
 #include "store/db.h"
+#include "store/write_lock.h"
 #include "store/writer.h"
 
 #define TICK_US 100000
@@ -81,12 +81,12 @@ static void detach(void)
 static bool write_trace(struct spool *spool, GError **error)
 {
     const char *trace = spool->fixed.trace;
-    enum claim claim;
+    enum write_lock lock;
 
     /* A reader may have got there first, and be draining what there is. */
-    while ((claim = claim_take(trace, spool)) == CLAIM_HELD_ELSEWHERE)
+    while ((lock = write_lock_take(trace, spool)) == WRITE_LOCK_HELD_ELSEWHERE)
         g_usleep(10000);
-    if (claim == CLAIM_FAILED) {
+    if (lock == WRITE_LOCK_FAILED) {
         g_set_error(error, STORE_ERROR, STORE_ERROR_FAILED, "%s: %s", trace, g_strerror(errno));
         return false;
     }
@@ -94,7 +94,7 @@ static bool write_trace(struct spool *spool, GError **error)
     tick_while_working(spool->shared);
     bool done = writer_drain(spool, trace, WRITER_FOLLOW, error);
     tick_while_working(NULL);
-    claim_drop(trace, spool);
+    write_lock_drop(trace, spool);
     return done;
 }
 

@@ -21,7 +21,24 @@ enum event_effect {
     EFFECT_CLOSES, /* what the kind numbered one less opened */
 };
 
-/* The kinds of event: symbol, number, name, level and effect. What their fields mean:
+/* What stays of old events when a trace reaches its size limit. Each device has a few marks: the
+ * events at which each level peaked, and those named below. The state at a mark stays exact, and
+ * events that do not stay are added to totals by period and stack. */
+enum event_fold {
+    FOLD_TOTAL, /* never stays */
+    FOLD_BLOCK, /* opens or closes; the two stay together if they were open at a mark, or still are
+                 */
+    FOLD_FAILURE, /* the last of its kind is a mark, and stays */
+    /* `bytes` is the present value of something that its kind, device, memory, reason and address
+     * name together. The highest of its kind is a mark. The latest at each mark, and now, stays. */
+    FOLD_STATE,
+    FOLD_WITH_BLOCK, /* stays if the block that its ref names does */
+    FOLD_ALWAYS,     /* stays; for what happens a few times in a run */
+};
+
+/* The kinds of event: symbol, number, name, level, effect, the level of the event that `ref` names,
+ * and how it folds. The writer, folding and the SQL views need nothing but this row. What the
+ * fields mean:
  *
  *   kind           bytes           ref                  detail
  *   alloc          as requested    the driver_alloc     size of the block
@@ -40,26 +57,32 @@ enum event_effect {
  *   subfree        its block's     the suballoc         enum event_framework
  *   framework_oom  as requested    bytes that the       enum event_framework
  *                                  framework reserves
+ *   reserve        that the driver's pool at `address` holds now; its release threshold;
+ * nanoseconds in the call that grew it estimate       that contexts or code take now, by its reason
+ *   step           none: the program marked the start of a step
  *
  * Every alloc sits on one driver_alloc, cached or not, except in an arena, where its ref is 0. A
  * ref is 0 where the event that it would name came before recording began. A framework_oom is a
  * failure that the framework passed on to its caller; an oom without one was retried. */
-#define EVENT_KINDS(X)                                     \
-    X(ALLOC, 1, "alloc", ALLOCATION, OPENS)                \
-    X(FREE, 2, "free", ALLOCATION, CLOSES)                 \
-    X(LOCK, 3, "lock", LOCK, OPENS)                        \
-    X(UNLOCK, 4, "unlock", LOCK, CLOSES)                   \
-    X(GC, 5, "gc", NONE, NONE)                             \
-    X(EVAL, 6, "eval", NONE, NONE)                         \
-    X(OOM, 7, "oom", ALLOCATION, NONE)                     \
-    X(DRIVER_ALLOC, 8, "driver_alloc", RESERVATION, OPENS) \
-    X(DRIVER_FREE, 9, "driver_free", RESERVATION, CLOSES)  \
-    X(BAD_FREE, 10, "bad_free", NONE, NONE)                \
-    X(COPY, 11, "copy", NONE, NONE)                        \
-    X(SAMPLE, 12, "sample", NONE, NONE)                    \
-    X(SUBALLOC, 13, "suballoc", SUBALLOCATION, OPENS)      \
-    X(SUBFREE, 14, "subfree", SUBALLOCATION, CLOSES)       \
-    X(FRAMEWORK_OOM, 15, "framework_oom", SUBALLOCATION, NONE)
+#define EVENT_KINDS(X)                                                        \
+    X(ALLOC, 1, "alloc", ALLOCATION, OPENS, RESERVATION, BLOCK)               \
+    X(FREE, 2, "free", ALLOCATION, CLOSES, ALLOCATION, BLOCK)                 \
+    X(LOCK, 3, "lock", LOCK, OPENS, ALLOCATION, BLOCK)                        \
+    X(UNLOCK, 4, "unlock", LOCK, CLOSES, ALLOCATION, BLOCK)                   \
+    X(GC, 5, "gc", NONE, NONE, NONE, TOTAL)                                   \
+    X(EVAL, 6, "eval", NONE, NONE, NONE, TOTAL)                               \
+    X(OOM, 7, "oom", ALLOCATION, NONE, NONE, FAILURE)                         \
+    X(DRIVER_ALLOC, 8, "driver_alloc", RESERVATION, OPENS, NONE, BLOCK)       \
+    X(DRIVER_FREE, 9, "driver_free", RESERVATION, CLOSES, RESERVATION, BLOCK) \
+    X(BAD_FREE, 10, "bad_free", NONE, NONE, NONE, TOTAL)                      \
+    X(COPY, 11, "copy", NONE, NONE, NONE, TOTAL)                              \
+    X(SAMPLE, 12, "sample", NONE, NONE, NONE, TOTAL)                          \
+    X(SUBALLOC, 13, "suballoc", SUBALLOCATION, OPENS, ALLOCATION, BLOCK)      \
+    X(SUBFREE, 14, "subfree", SUBALLOCATION, CLOSES, SUBALLOCATION, BLOCK)    \
+    X(FRAMEWORK_OOM, 15, "framework_oom", SUBALLOCATION, NONE, NONE, FAILURE) \
+    X(RESERVE, 16, "reserve", NONE, NONE, NONE, STATE)                        \
+    X(ESTIMATE, 17, "estimate", NONE, NONE, NONE, STATE)                      \
+    X(STEP, 48, "step", NONE, NONE, NONE, TOTAL)
 
 /* Whose cache cut a suballocation. */
 #define EVENT_FRAMEWORKS(X)  \
@@ -69,14 +92,17 @@ enum event_effect {
 
 /* Only device and pinned memory is ever cached. An array's or a virtual allocation's address is its
  * handle. */
-#define EVENT_MEMORIES(X)    \
-    X(DEVICE, 0, "device")   \
-    X(PINNED, 1, "pinned")   \
-    X(MANAGED, 2, "managed") \
-    X(PITCHED, 3, "pitched") \
-    X(ARRAY, 4, "array")     \
-    X(ASYNC, 5, "async")     \
-    X(VIRTUAL, 6, "virtual")
+#define EVENT_MEMORIES(X)          \
+    X(DEVICE, 0, "device")         \
+    X(PINNED, 1, "pinned")         \
+    X(MANAGED, 2, "managed")       \
+    X(PITCHED, 3, "pitched")       \
+    X(ARRAY, 4, "array")           \
+    X(ASYNC, 5, "async")           \
+    X(VIRTUAL, 6, "virtual")       \
+    X(GRAPH, 7, "graph")           \
+    X(REGISTERED, 8, "registered") \
+    X(SPILLED, 9, "spilled")
 
 #define EVENT_REASONS(X)                                                                   \
     X(NONE, 0, "")                                                                         \
@@ -97,7 +123,10 @@ enum event_effect {
     X(ARGUMENTS, 15, "arguments")       /* eval: too many kernel arguments */              \
     X(MEMORY, 16, "memory")             /* eval: it kept too much memory alive */          \
     X(VIEW, 17, "view")                 /* eval: another array needed its buffer */        \
-    X(ARRAY, 18, "array")               /* bad_free: the block is an array's */
+    X(ARRAY, 18, "array")               /* bad_free: the block is an array's */            \
+    X(MODULE, 20, "module")             /* estimate */                                     \
+    X(CYCLE, 60, "cycle_collector")     /* subfree: by Python's cycle collector */         \
+    X(EXIT, 61, "exit")                 /* subfree: the interpreter is shutting down */
 
 enum event_kind {
 #define X(symbol, number, ...) EVENT_##symbol = (number),
@@ -128,6 +157,7 @@ enum event_flag {
     EVENT_STILL_LOCKED = 2, /* free: the block stays out of the cache until it is unlocked */
     EVENT_COMPILED = 4,     /* eval: its kernel was in neither cache */
     EVENT_ARENA = 8,        /* alloc: cut from an arena; driver_alloc: a chunk of one */
+    EVENT_GRAD_MODE = 16,   /* suballoc: autograd was recording */
 };
 
 struct event {
@@ -151,15 +181,28 @@ struct event_kind_info {
     const char *name; /* NULL for a number that this release does not know */
     enum event_level level;
     enum event_effect effect;
+    enum event_level ref;
+    enum event_fold fold;
 };
 
 /* By the number of the kind. */
 extern const struct event_kind_info event_kinds[UINT8_MAX + 1];
 
+/* Whether this release knows the event's kind, memory and reason. */
+bool event_is_known(const struct event *event);
+
+/* Where its bytes count: MEMORY_DEVICE, MEMORY_PINNED or MEMORY_MANAGED. */
+static inline enum event_memory event_memory_class(enum event_memory memory)
+{
+    if (memory == MEMORY_PINNED || memory == MEMORY_REGISTERED)
+        return MEMORY_PINNED;
+    return memory == MEMORY_MANAGED ? MEMORY_MANAGED : MEMORY_DEVICE;
+}
+
 /* Whether this kind of memory counts towards a device's peak and leaks. */
 static inline bool event_memory_on_device(enum event_memory memory)
 {
-    return memory != MEMORY_PINNED && memory != MEMORY_MANAGED;
+    return event_memory_class(memory) == MEMORY_DEVICE;
 }
 
 #endif

@@ -28,7 +28,9 @@
 #include "format/event.h"
 
 #define SPOOL_MAGIC UINT64_C(0x6c6f6f7073686770) /* "pghspool" */
-#define SPOOL_VERSION 1
+/* A later version only adds types of record and kinds of event, so that a writer can complete the
+ * spools of all earlier ones. */
+#define SPOOL_VERSION 2
 #define SPOOL_HEADER_BYTES 8192
 #define SPOOL_RECORD_MAX 16384
 #define SPOOL_SUFFIX ".spool"

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define APPLICATION_ID 0x67707568
-#define FORMAT 1
 #define DEFAULT_PATIENCE_MS 30000
 
 /* The start of an SQLite file, as https://sqlite.org/fileformat.html describes it. */
@@ -58,14 +56,14 @@ static void check_identity(struct db *db)
         return;
     if (is_sqlite && size < HEADER_BYTES) {
         db_fail(db, STORE_ERROR_FAILED, "the trace is truncated");
-    } else if (!is_sqlite || big_endian(header + HEADER_APPLICATION_ID) != APPLICATION_ID ||
+    } else if (!is_sqlite || big_endian(header + HEADER_APPLICATION_ID) != DB_APPLICATION_ID ||
                !format) {
         db_fail(db, STORE_ERROR_FAILED, "not a gpuheap trace");
-    } else if (format > FORMAT) {
+    } else if (format > DB_FORMAT) {
         char why[128];
         snprintf(why, sizeof(why),
                  "the trace has format %" PRIu32 ", from a newer gpuheap; this one reads format %d",
-                 format, FORMAT);
+                 format, DB_FORMAT);
         db_fail(db, STORE_ERROR_FAILED, why);
     }
 }
@@ -83,6 +81,8 @@ bool db_is_empty(struct db *db)
 
     if (db->error)
         return false;
+    if (db->is_copy)
+        return !db_run(db, "format", "");
     /* Takes the read lock, and undoes what a writer that died had half written. */
     int code = sqlite3_exec(db->sqlite, "PRAGMA schema_version", NULL, NULL, NULL);
     if (code != SQLITE_CORRUPT && !db_result(db, code))
@@ -107,6 +107,21 @@ static int wait_for_lock(void *data, int attempts)
 static void finalize(void *statement)
 {
     sqlite3_finalize(statement);
+}
+
+static void free_table(void *table)
+{
+    g_hash_table_unref(table);
+}
+
+static struct db *db_new(const char *path)
+{
+    struct db *db = g_new0(struct db, 1);
+
+    db->path = g_strdup(path);
+    db->statements = g_hash_table_new_full(NULL, NULL, NULL, free_table);
+    db->patience_ms = DEFAULT_PATIENCE_MS;
+    return db;
 }
 
 static void connect_to(struct db *db, const char *vfs)
@@ -135,12 +150,9 @@ static void do_without_missing_locks(struct db *db)
 
 struct db *db_open(const char *path, GError **error)
 {
-    struct db *db = g_new0(struct db, 1);
+    struct db *db = db_new(path);
     struct stat info;
 
-    db->path = g_strdup(path);
-    db->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, finalize);
-    db->patience_ms = DEFAULT_PATIENCE_MS;
     if (stat(path, &info))
         db_fail(db, STORE_ERROR_FAILED, g_strerror(errno));
     else if (!S_ISREG(info.st_mode))
@@ -154,6 +166,25 @@ struct db *db_open(const char *path, GError **error)
     if (db_check(db, error))
         return db;
     db_close(db);
+    return NULL;
+}
+
+struct db *db_copy(struct db *db, GError **error)
+{
+    struct db *copy = db_new(db->path);
+
+    copy->is_copy = true;
+    /* SQLite makes a nameless database a temporary file, which it unlinks at once. */
+    if (db_result(copy, sqlite3_open("", &copy->sqlite))) {
+        sqlite3_backup *backup = sqlite3_backup_init(copy->sqlite, "main", db->sqlite, "main");
+
+        if (backup)
+            sqlite3_backup_step(backup, -1);
+        db_result(copy, backup ? sqlite3_backup_finish(backup) : sqlite3_errcode(copy->sqlite));
+    }
+    if (db_check(copy, error))
+        return copy;
+    db_close(copy);
     return NULL;
 }
 
@@ -218,35 +249,43 @@ void db_script(struct db *db, const char *sql)
         db_result(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
 }
 
-char *db_text(const char *name)
+static char *text_in(const char *source, const char *name)
 {
     g_autofree char *label = g_strdup_printf("-- name: %s\n", name);
-    const char *start = strstr(statements, label);
+    const char *start = strstr(source, label);
 
     g_assert(start);
     start += strlen(label);
     return g_strndup(start, strcspn(start, ";"));
 }
 
-static sqlite3_stmt *prepared(struct db *db, const char *name)
+char *db_text(const char *name)
+{
+    return text_in(statements, name);
+}
+
+static sqlite3_stmt *prepared(struct db *db, const char *source, const char *name)
 {
     if (db->error)
         return NULL;
-    sqlite3_stmt *statement = g_hash_table_lookup(db->statements, name);
+    GHashTable *by_name = g_hash_table_lookup(db->statements, source);
+    if (!by_name) {
+        by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, finalize);
+        g_hash_table_insert(db->statements, (char *)source, by_name);
+    }
+    sqlite3_stmt *statement = g_hash_table_lookup(by_name, name);
     if (statement) {
         sqlite3_reset(statement);
         return statement;
     }
-    g_autofree char *text = db_text(name);
+    g_autofree char *text = text_in(source, name);
     if (db_result(db, sqlite3_prepare_v2(db->sqlite, text, -1, &statement, NULL)))
-        g_hash_table_insert(db->statements, (char *)name, statement);
+        g_hash_table_insert(by_name, (char *)name, statement);
     return statement;
 }
 
-static sqlite3_stmt *bound(struct db *db, const char *name, const char *types, va_list values)
+static sqlite3_stmt *bound(sqlite3_stmt *statement, const char *types, va_list values)
 {
-    sqlite3_stmt *statement = prepared(db, name);
-
     for (int i = 0; statement && types[i]; i++) {
         if (types[i] == 'i')
             sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t));
@@ -256,12 +295,22 @@ static sqlite3_stmt *bound(struct db *db, const char *name, const char *types, v
     return statement;
 }
 
+sqlite3_stmt *db_select(struct db *db, const char *source, const char *name, const char *types, ...)
+{
+    va_list values;
+
+    va_start(values, types);
+    sqlite3_stmt *statement = bound(prepared(db, source, name), types, values);
+    va_end(values);
+    return statement;
+}
+
 sqlite3_stmt *db_query(struct db *db, const char *name, const char *types, ...)
 {
     va_list values;
 
     va_start(values, types);
-    sqlite3_stmt *statement = bound(db, name, types, values);
+    sqlite3_stmt *statement = bound(prepared(db, statements, name), types, values);
     va_end(values);
     return statement;
 }
@@ -292,14 +341,14 @@ int64_t db_run(struct db *db, const char *name, const char *types, ...)
     va_list values;
 
     va_start(values, types);
-    sqlite3_stmt *statement = bound(db, name, types, values);
+    sqlite3_stmt *statement = bound(prepared(db, statements, name), types, values);
     va_end(values);
     return first_value(db, statement);
 }
 
 int64_t db_run_integers(struct db *db, const char *name, const int64_t *values, size_t count)
 {
-    sqlite3_stmt *statement = prepared(db, name);
+    sqlite3_stmt *statement = prepared(db, statements, name);
 
     for (size_t i = 0; statement && i < count; i++)
         sqlite3_bind_int64(statement, (int)i + 1, values[i]);

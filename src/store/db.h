@@ -1,4 +1,6 @@
-/* A connection to a trace, with the named statements of statements.sql.
+/* A connection to a trace, and the one way to run SQL on it.
+ *
+ * Statements live in .sql files, each from a line "-- name: NAME" to its semicolon.
  *
  * The first failure is remembered and makes later calls do nothing, so that a run of statements
  * needs one check, db_check(), at its end. */
@@ -9,6 +11,9 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#define DB_APPLICATION_ID 0x67707568 /* "gpuh" */
+#define DB_FORMAT 2
 
 #define STORE_ERROR g_quark_from_static_string("gpuheap-store")
 
@@ -21,8 +26,9 @@ enum store_error {
 struct db {
     sqlite3 *sqlite;
     char *path;
-    GHashTable *statements; /* by name */
+    GHashTable *statements; /* by the text of their file, then by name */
     GError *error;
+    bool is_copy;
     bool has_locks;  /* false on a file system without them */
     int patience_ms; /* how long to wait for another process's lock */
 };
@@ -31,6 +37,9 @@ struct db {
  * before SQLite can touch it. Errors here and from db_check() name the file. */
 struct db *db_open(const char *path, GError **error);
 void db_close(struct db *db);
+
+/* A writable copy that only this process sees, and that is gone once it is closed. */
+struct db *db_copy(struct db *db, GError **error);
 
 /* Whether the file has no bytes. Within a transaction, also fails the db if it was cut short. */
 bool db_is_empty(struct db *db);
@@ -46,13 +55,18 @@ bool db_result(struct db *db, int code);
 
 void db_script(struct db *db, const char *sql);
 
-/* The text of a named statement, without its semicolon. */
+/* The text of a statement of statements.sql, without its semicolon. */
 char *db_text(const char *name);
 
-/* A named statement, with an int64_t bound for each 'i' in `types` and a string for each 's'.
- * Step it with db_next() until that is false, or sqlite3_reset() it. NULL after a failure. */
-sqlite3_stmt *db_query(struct db *db, const char *name, const char *types, ...);
+/* A statement from `source`, the text of an embedded .sql file, with an int64_t bound for each 'i'
+ * in `types` and a string for each 's'. Step it with db_next() until that is false, or
+ * sqlite3_reset() it; then forget it, as it belongs to the db. NULL after a failure. */
+sqlite3_stmt *db_select(struct db *db, const char *source, const char *name, const char *types,
+                        ...);
 bool db_next(struct db *db, sqlite3_stmt *statement);
+
+/* The same for the store's own statements.sql, as are the functions below. */
+sqlite3_stmt *db_query(struct db *db, const char *name, const char *types, ...);
 
 /* Runs a named statement. Returns the first column of its first row, or 0. */
 int64_t db_run(struct db *db, const char *name, const char *types, ...);

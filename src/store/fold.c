@@ -1,7 +1,7 @@
 #include "store/fold.h"
 
+#include "store/fold_events.h"
 #include "store/rows.h"
-#include "store/sieve.h"
 
 /* Of each kind of record: how many of the latest always stay, and the most that one step folds. */
 #define LATEST 1000
@@ -11,7 +11,7 @@
 #define MAX_TOTALS 200000
 /* About what a row of fold_totals or fold_levels takes. */
 #define ROW_BYTES 48
-#define SERIES_COLUMNS 9
+#define MAX_SERIES_COLUMNS 12
 
 /* The table fold_progress. */
 struct fold {
@@ -60,12 +60,14 @@ static const struct series levels = {"count_fold_levels", "add_fold_level", "odd
 static void merge_pairs(struct db *db, const struct series *series, uint64_t width_ns)
 {
     sqlite3_stmt *row = db_query(db, series->odd, "i", (int64_t)width_ns);
-    int64_t values[SERIES_COLUMNS];
+    int64_t values[MAX_SERIES_COLUMNS];
 
     while (db_next(db, row)) {
-        for (int i = 0; i < SERIES_COLUMNS; i++)
+        int count = MIN(sqlite3_column_count(row), MAX_SERIES_COLUMNS);
+
+        for (int i = 0; i < count; i++)
             values[i] = sqlite3_column_int64(row, i);
-        db_run_integers(db, series->add, values, SERIES_COLUMNS);
+        db_run_integers(db, series->add, values, (size_t)count);
     }
     DB_RUN(db, series->remove_odd, width_ns);
 }
@@ -90,7 +92,7 @@ static void widen_both(struct db *db, struct fold *fold, uint64_t max_bytes)
 }
 
 struct measuring {
-    struct gauges *gauges;
+    struct fold_levels *levels;
     uint64_t until_id;
     uint64_t last_ns;
     uint64_t last_correlation;
@@ -102,13 +104,13 @@ static bool measure(const struct event *event, void *data)
 
     if (event->id > measuring->until_id)
         return false;
-    gauges_apply(measuring->gauges, event);
+    fold_levels_apply(measuring->levels, event);
     measuring->last_ns = event->time_ns;
     measuring->last_correlation = MAX(measuring->last_correlation, event->correlation);
     return true;
 }
 
-static bool fold_events(struct db *db, uint64_t count, uint64_t max_bytes)
+static bool fold_oldest_events(struct db *db, uint64_t count, uint64_t max_bytes)
 {
     struct fold fold = load(db);
     uint64_t from_id = fold.until_id;
@@ -124,12 +126,12 @@ static bool fold_events(struct db *db, uint64_t count, uint64_t max_bytes)
     fold.until_ns = MAX(fold.until_ns, about_ns);
     widen_both(db, &fold, max_bytes);
 
-    struct measuring measuring = {gauges_load(db, fold.level_width_ns), fold.until_id};
+    struct measuring measuring = {fold_levels_load(db, fold.level_width_ns), fold.until_id};
     rows_scan(db, from_id, fold.until_id, measure, &measuring);
-    gauges_save(measuring.gauges);
-    fold.kept = sieve_events(db, &(struct sieve_plan){fold.until_id, number(db, "last_alloc_id"),
-                                                      fold.total_width_ns, measuring.gauges});
-    gauges_free(measuring.gauges);
+    fold_levels_save(measuring.levels);
+    fold.kept = fold_events(db, &(struct fold_plan){fold.until_id, number(db, "last_alloc_id"),
+                                                    fold.total_width_ns, measuring.levels});
+    fold_levels_free(measuring.levels);
     fold.until_ns = MAX(fold.until_ns, measuring.last_ns);
     widen_both(db, &fold, max_bytes);
 
@@ -169,7 +171,7 @@ static bool fold_once(struct db *db, uint64_t max_bytes)
         bool (*fold)(struct db *db, uint64_t count, uint64_t max_bytes);
         uint64_t count;
     } candidates[] = {
-        {fold_events, number(db, "count_unfolded")},
+        {fold_oldest_events, number(db, "count_unfolded")},
         {fold_activities, number(db, "count_activities")},
         {fold_ranges, number(db, "count_ranges")},
     };

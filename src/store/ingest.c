@@ -8,6 +8,7 @@
 #include "store/db.h"
 #include "store/fold.h"
 #include "store/rows.h"
+#include "store/schema.h"
 #include "store/stacks.h"
 #include "store/symbols.h"
 
@@ -18,10 +19,6 @@
 /* Bounds that no real run reaches, and that keep sums and tables by device in range. */
 #define MAX_NUMBER (UINT64_C(1) << 62)
 #define MAX_DEVICES 1024
-
-static const char schema[] = {
-#include "store/schema.sql.inc"
-};
 
 /* The table of the same name. */
 struct progress {
@@ -43,6 +40,7 @@ struct ingest {
     uint64_t start_unix_ns; /* as the trace had it when it was opened */
     struct progress committed;
     struct progress now;
+    bool owns_db;
     bool writing;
     bool gap_open;
 };
@@ -53,25 +51,6 @@ static struct db *writing(struct ingest *ingest)
         db_script(ingest->db, "BEGIN IMMEDIATE");
     ingest->writing = true;
     return ingest->db;
-}
-
-static void create_tables(struct db *db)
-{
-    /* In this order the file is empty or a trace at every moment, and never a blank database. */
-    db_script(db, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL");
-    db_script(db, schema);
-#define X(symbol, number, name, ...) db_run(db, statement, "is", (int64_t)(number), name);
-    const char *statement = "add_kind";
-    EVENT_KINDS(X)
-    statement = "add_memory";
-    EVENT_MEMORIES(X)
-    statement = "add_reason";
-    EVENT_REASONS(X)
-    statement = "add_activity_kind";
-    SPOOL_ACTIVITY_KINDS(X)
-#undef X
-    db_run(db, "set_property", "ss", "ended", "running");
-    db_script(db, "COMMIT");
 }
 
 static void load_progress(struct ingest *ingest)
@@ -87,16 +66,10 @@ static void load_progress(struct ingest *ingest)
         };
 }
 
-struct ingest *ingest_open(const char *path, uint64_t max_bytes, GError **error)
+struct ingest *ingest_attach(struct db *db, uint64_t max_bytes, GError **error)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-
-    if (fd >= 0)
-        close(fd);
-    struct db *db = db_open(path, error);
-    if (!db)
-        return NULL;
     struct ingest *ingest = g_new0(struct ingest, 1);
+
     ingest->db = db;
     ingest->batch = row_batch_new(db);
     ingest->stacks = stacks_new(db);
@@ -108,7 +81,9 @@ struct ingest *ingest_open(const char *path, uint64_t max_bytes, GError **error)
     db_script(db, "PRAGMA synchronous = OFF; PRAGMA cache_size = -32768; "
                   "PRAGMA temp_store = MEMORY");
     if (is_new)
-        create_tables(db);
+        schema_create(db);
+    else
+        schema_migrate(db);
     load_progress(ingest);
     ingest->start_unix_ns = (uint64_t)db_run(db, "property", "s", "start_unix_ns");
     db->patience_ms = COMMIT_PATIENCE_MS;
@@ -118,13 +93,30 @@ struct ingest *ingest_open(const char *path, uint64_t max_bytes, GError **error)
     return NULL;
 }
 
+struct ingest *ingest_open(const char *path, uint64_t max_bytes, GError **error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (fd >= 0)
+        close(fd);
+    struct db *db = db_open(path, error);
+    struct ingest *ingest = db ? ingest_attach(db, max_bytes, error) : NULL;
+
+    if (ingest)
+        ingest->owns_db = true;
+    else
+        db_close(db);
+    return ingest;
+}
+
 void ingest_close(struct ingest *ingest)
 {
     if (!ingest)
         return;
     stacks_free(ingest->stacks);
     row_batch_free(ingest->batch);
-    db_close(ingest->db);
+    if (ingest->owns_db)
+        db_close(ingest->db);
     g_free(ingest);
 }
 
@@ -229,7 +221,7 @@ static bool add_event(struct ingest *ingest, const void *payload, size_t bytes)
 
     (void)bytes;
     if (event.id <= (uint64_t)now->last_id || event.id >= MAX_NUMBER ||
-        event.time_ns >= MAX_NUMBER || !rows_event_is_known(&event) || !is_device(event.device))
+        event.time_ns >= MAX_NUMBER || !event_is_known(&event) || !is_device(event.device))
         return false;
     /* A request for (size_t)-1 bytes should not read as negative in SQL. */
     event.bytes = MIN(event.bytes, INT64_MAX);

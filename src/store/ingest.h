@@ -16,6 +16,7 @@
 
 #include "format/spool.h"
 
+struct db;
 struct ingest;
 
 /* A frame whose symbols are known already. Any text may be NULL, and the line 0. */
@@ -28,6 +29,9 @@ struct ingest_frame {
 
 /* Starts a trace in a missing or empty file, or continues one. `max_bytes` 0 means no limit. */
 struct ingest *ingest_open(const char *path, uint64_t max_bytes, GError **error);
+
+/* The same for a connection that stays the caller's. */
+struct ingest *ingest_attach(struct db *db, uint64_t max_bytes, GError **error);
 
 /* Drops what has not been committed. */
 void ingest_close(struct ingest *ingest);

@@ -1,20 +1,23 @@
 src_libcommand_la_SOURCES += \
-	src/store/claim.c src/store/claim.h \
 	src/store/db.c src/store/db.h \
 	src/store/fold.c src/store/fold.h \
-	src/store/gauges.c src/store/gauges.h \
+	src/store/fold_events.c src/store/fold_events.h \
+	src/store/fold_levels.c src/store/fold_levels.h \
 	src/store/ingest.c src/store/ingest.h \
 	src/store/reader.c src/store/reader.h \
 	src/store/recover.c src/store/recover.h \
 	src/store/rows.c src/store/rows.h \
-	src/store/sieve.c src/store/sieve.h \
+	src/store/schema.c src/store/schema.h \
 	src/store/spool.c src/store/spool.h \
 	src/store/stacks.c src/store/stacks.h \
 	src/store/symbols.c src/store/symbols.h \
+	src/store/write_lock.c src/store/write_lock.h \
 	src/store/writer.c src/store/writer.h
 
-BUILT_SOURCES += src/store/schema.sql.inc src/store/statements.sql.inc
-EXTRA_DIST += src/store/schema.sql src/store/statements.sql
+BUILT_SOURCES += src/store/schema.sql.inc src/store/statements.sql.inc \
+	src/store/views.sql.inc src/store/migrations/002.sql.inc
+EXTRA_DIST += src/store/schema.sql src/store/statements.sql \
+	src/store/views.sql src/store/migrations/002.sql
 
 if HAVE_CHECK
 check_LTLIBRARIES += tests/unit/libstore.la

@@ -6,9 +6,12 @@
 #include "store/db.h"
 #include "store/recover.h"
 #include "store/rows.h"
+#include "store/schema.h"
 #include "store/stacks.h"
 #include "store/symbols.h"
+#include "store/writer.h"
 
+/* How long a change to the trace waits for other readers. */
 #define NOTE_PATIENCE_MS 2000
 
 struct reader {
@@ -42,11 +45,10 @@ static void set_meta(struct reader *reader, const char *key, char *value)
     g_hash_table_insert(reader->meta, g_strdup(key), value);
 }
 
-/* What the spool holds and the trace cannot be given counts as lost, and so never as a leak. */
+/* What the spool holds and the trace could not be given counts as lost, and so never as a leak. */
 static void add_unstored(struct reader *reader, const struct recovery *recovery)
 {
     struct spool *spool = recovery->spool;
-    bool live = spool && (recovery->runs_elsewhere || spool_is_live(spool));
 
     if (recovery->error)
         message("%s; the trace lacks its latest events", recovery->error->message);
@@ -62,19 +64,17 @@ static void add_unstored(struct reader *reader, const struct recovery *recovery)
         return;
     }
     uint64_t missing = reader->damaged;
-    if (recovery->error || !live)
+    if (recovery->error || !recovery->live)
         missing += spool_count_events(spool, reader->spool_position);
     set_meta(reader, "lost_events", g_strdup_printf("%" PRIu64, spool->shared->lost + missing));
     if (missing || spool->shared->gap_open)
         set_meta(reader, "gap_open", g_strdup("1"));
-    if (!live)
+    if (!recovery->live)
         set_meta(reader, "ended", spool_ending(spool));
 }
 
-static void begin(struct reader *reader, const struct recovery *recovery)
+static void check_readable(struct db *db, const struct recovery *recovery)
 {
-    struct db *db = reader->db;
-
     /* Without locks, SQLite would take the writer's journal for a dead one's, and roll it back. */
     if (recovery->has_writer && !db->has_locks)
         db_fail(db, STORE_ERROR_BUSY,
@@ -83,18 +83,60 @@ static void begin(struct reader *reader, const struct recovery *recovery)
         db_fail(db, STORE_ERROR_BUSY,
                 "another host may still be writing it, and no lock shows here: read it there, or "
                 "once it has not changed for two minutes");
-    db_script(db, "BEGIN");
-    if (!db_is_empty(db))
-        load(reader);
-    else if (recovery->error)
+}
+
+/* A failure leaves the file as it was, and a copy is migrated in its place. */
+static void try_to_migrate(struct db *db)
+{
+    int patience_ms = db->patience_ms;
+
+    if (db->error || db_is_empty(db) || db->error)
+        return;
+    db->patience_ms = NOTE_PATIENCE_MS;
+    schema_migrate(db);
+    db_check(db, NULL);
+    db->patience_ms = patience_ms;
+}
+
+/* A copy with what the spool of an ended program still holds: the trace is read-only, its disk is
+ * full, or another reader keeps the writer out. Our lock on the trace keeps the spool as it is. */
+static struct db *completed_copy(struct db *db, struct recovery *recovery)
+{
+    struct db *copy = db_copy(db, NULL);
+
+    if (copy && writer_copy(recovery->spool, copy, NULL)) {
+        g_clear_error(&recovery->error);
+        return copy;
+    }
+    db_close(copy);
+    return NULL;
+}
+
+/* The private copy to read, or NULL to read the file itself. Call it within a transaction. */
+static struct db *copy_if_needed(struct db *db, struct recovery *recovery, bool brief)
+{
+    bool empty = db_is_empty(db);
+    bool old = !empty && schema_is_old(db);
+    struct db *copy = NULL;
+
+    if (db->error)
+        return NULL;
+    if (recovery->spool && !recovery->live && (copy = completed_copy(db, recovery)))
+        return copy;
+    if (empty && recovery->error)
         db->error = g_error_copy(recovery->error);
-    else
+    else if (empty)
         db_fail(db, STORE_ERROR_FAILED,
                 recovery->spool ? "nothing has been written to the trace yet"
                                 : "not a gpuheap trace: the file is empty");
+    else if (old && (copy = db_copy(db, &db->error)))
+        schema_migrate(copy);
+    else if (!old && recovery->live && !brief)
+        copy = db_copy(db, NULL); /* without room for it, the writer has to wait for us */
+    return copy;
 }
 
-struct reader *reader_open(const char *path, GError **error)
+static struct reader *open_trace(const char *path, bool brief, GError **error)
 {
     struct db *db = db_open(path, error);
 
@@ -103,15 +145,36 @@ struct reader *reader_open(const char *path, GError **error)
     struct reader *reader = g_new0(struct reader, 1);
     struct recovery recovery = recover(path);
 
+    check_readable(db, &recovery);
+    /* A writer of an older release may still be at work on a trace that has a spool. */
+    if (!recovery.spool)
+        try_to_migrate(db);
+    db_script(db, "BEGIN");
+    struct db *copy = copy_if_needed(db, &recovery, brief);
+    if (copy) {
+        db_close(db);
+        db = copy;
+        db_script(db, "BEGIN");
+    }
     reader->db = db;
     reader->meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    begin(reader, &recovery);
+    load(reader);
     if (db_check(db, error))
         add_unstored(reader, &recovery);
     else
         g_clear_pointer(&reader, reader_close);
     recovery_clear(&recovery);
     return reader;
+}
+
+struct reader *reader_open(const char *path, GError **error)
+{
+    return open_trace(path, false, error);
+}
+
+struct reader *reader_look(const char *path, GError **error)
+{
+    return open_trace(path, true, error);
 }
 
 void reader_close(struct reader *reader)
@@ -121,6 +184,11 @@ void reader_close(struct reader *reader)
     db_close(reader->db);
     g_hash_table_unref(reader->meta);
     g_free(reader);
+}
+
+struct db *reader_sql(struct reader *reader)
+{
+    return reader->db;
 }
 
 sqlite3 *reader_db(struct reader *reader)
@@ -171,8 +239,9 @@ bool reader_folded_totals(struct reader *reader,
             .bytes = db_column(row, 7),
             .detail = db_column(row, 8),
             .lifetime_ns = db_column(row, 9),
+            .largest = db_column(row, 10),
         };
-        if (rows_event_is_known(&like))
+        if (rows_expect_known(reader->db, &like))
             visit(&total, data);
     }
     return db_check(reader->db, error);
@@ -194,6 +263,9 @@ bool reader_folded_levels(struct reader *reader,
             .reserved_max = db_column(row, 7),
             .reserved_end = db_column(row, 8),
             .used_max = db_column(row, 9),
+            .tensor_min = db_column(row, 10),
+            .tensor_max = db_column(row, 11),
+            .tensor_end = db_column(row, 12),
         };
         if (level.memory <= MEMORY_MANAGED)
             visit(&level, data);
@@ -217,7 +289,7 @@ bool reader_note_ending(const char *path, const char *ending, GError **error)
 bool reader_add_symbols(const char *path, const char *debug_dir, GError **error)
 {
     g_autoptr(GHashTable) files = symbol_index_folder(debug_dir, error);
-    struct reader *reader = files ? reader_open(path, error) : NULL;
+    struct reader *reader = files ? reader_look(path, error) : NULL;
 
     if (!reader)
         return false;

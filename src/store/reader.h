@@ -7,19 +7,25 @@
 #include <stdbool.h>
 
 #include "format/event.h"
+#include "store/db.h"
 
 /* What stack_frames has as the module of a Python frame. */
 #define PYTHON_MODULE_NAME "<python>"
 
 struct reader;
 
-/* Opens a trace, first completing it from its spool if the writer died. The reader sees one
- * consistent state, also while the trace grows; the writer sets new events aside meanwhile, so to
- * follow a run, close the reader between looks. The error's message names the file. */
+/* Opens a trace, first migrating it if it is old and completing it from its spool if the writer
+ * died. The reader sees one consistent state. It reads a private copy of a trace that still grows,
+ * or that needs a change and cannot be written. The error's message names the file. */
 struct reader *reader_open(const char *path, GError **error);
+
+/* The same for a brief look, whose cost does not grow with the trace. It keeps the writer of a
+ * running program waiting, so close it before anything that may block, such as printing. */
+struct reader *reader_look(const char *path, GError **error);
 void reader_close(struct reader *reader);
 
-/* For the public views and the small tables of schema.sql. */
+/* For the public views, with db_select(). Ask again for each query, and keep no statement. */
+struct db *reader_sql(struct reader *reader);
 sqlite3 *reader_db(struct reader *reader);
 
 /* NULL for a missing key. Lasts until the reader is closed. The store's own keys:
@@ -39,15 +45,16 @@ uint64_t reader_last_id(struct reader *reader);
 
 /* Calls `visit` with each event whose id is above `after_id`, in order, until it returns false.
  * It takes constant memory, and skips straight to `after_id`. Kinds, memories and reasons are
- * always among those of event.h. */
+ * always among those of event.h: any other fails the scan. */
 bool reader_scan(struct reader *reader, uint64_t after_id,
                  bool (*visit)(const struct event *event, void *data), void *data, GError **error);
 
 /* A trace that reached its size limit is folded up to some event. Up to there, a scan gives only
- * the blocks, driver allocations and locks, each with its end, that were open:
+ * what enum event_fold keeps. That is mostly the blocks and locks, each with its end, that were
+ * open:
  *
  *   - at that event, or
- *   - at the first peak of live or of reserved bytes, or the last oom, of their device.
+ *   - at the first peak of any level, or the last failure of each kind, of their device.
  *
  * So a plain scan still finds the true peaks with their owners, the leaks, and true levels after
  * the fold. Add the folded totals to whatever it counts, and draw the timeline up to `until_ns`
@@ -66,7 +73,8 @@ struct folded_total {
     uint64_t count;
     uint64_t bytes;       /* summed */
     uint64_t detail;      /* summed */
-    uint64_t lifetime_ns; /* alloc, driver_alloc, lock: the time until their ends, summed */
+    uint64_t lifetime_ns; /* of kinds that open: the time until their ends, summed */
+    uint64_t largest;     /* the highest `bytes` */
     uint32_t stack;
     int32_t device;
     uint8_t kind;
@@ -85,7 +93,10 @@ struct folded_level {
     uint64_t live_end;
     uint64_t reserved_max;
     uint64_t reserved_end;
-    uint64_t used_max; /* the largest sample, or 0 */
+    uint64_t used_max;   /* the largest sample, or 0 */
+    uint64_t tensor_min; /* the level of suballocations */
+    uint64_t tensor_max;
+    uint64_t tensor_end;
     int32_t device;
     uint8_t memory; /* MEMORY_PINNED, MEMORY_MANAGED, or MEMORY_DEVICE for all the others */
 };

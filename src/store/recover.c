@@ -7,8 +7,8 @@
 #include <sys/vfs.h>
 
 #include "base/clock.h"
-#include "store/claim.h"
 #include "store/db.h"
+#include "store/write_lock.h"
 #include "store/writer.h"
 
 #define NAP_US 2000
@@ -19,17 +19,17 @@
 #define STILL_SECONDS 120
 #define ZFS_MAGIC 0x2fc12fc1
 
-/* Waits while the claim's holder is about to add something that a reader would miss. */
-static enum claim wait_for_writer(const char *trace, struct spool *spool)
+/* Waits while the write lock's holder is about to add something that a reader would miss. */
+static enum write_lock wait_for_writer(const char *trace, struct spool *spool)
 {
     uint64_t wanted = spool->shared->head;
     uint64_t pulse = spool_pulse(spool);
     uint64_t asked_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t moved_ns = asked_ns;
-    enum claim claim;
+    enum write_lock lock;
 
     spool_wake(spool);
-    while ((claim = claim_take(trace, spool)) == CLAIM_HELD_ELSEWHERE) {
+    while ((lock = write_lock_take(trace, spool)) == WRITE_LOCK_HELD_ELSEWHERE) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
         if (pulse != spool_pulse(spool)) {
@@ -41,21 +41,21 @@ static enum claim wait_for_writer(const char *trace, struct spool *spool)
             break;
         g_usleep(NAP_US);
     }
-    return claim;
+    return lock;
 }
 
 static void take_over(struct recovery *recovery, const char *trace)
 {
     switch (wait_for_writer(trace, recovery->spool)) {
-    case CLAIM_TAKEN:
+    case WRITE_LOCK_TAKEN:
         if (g_file_test(recovery->spool->path, G_FILE_TEST_EXISTS))
             writer_drain(recovery->spool, trace, WRITER_CATCH_UP, &recovery->error);
-        claim_drop(trace, recovery->spool);
+        write_lock_drop(trace, recovery->spool);
         break;
-    case CLAIM_HELD_ELSEWHERE:
+    case WRITE_LOCK_HELD_ELSEWHERE:
         recovery->has_writer = true;
         break;
-    case CLAIM_FAILED:
+    case WRITE_LOCK_FAILED:
         g_set_error(&recovery->error, STORE_ERROR, STORE_ERROR_FAILED, "%s: %s", trace,
                     g_strerror(errno));
     }
@@ -91,7 +91,7 @@ static void judge_other_host(struct recovery *recovery, const char *trace)
     struct spool *spool = recovery->spool;
     bool in_doubt = !is_on_own_disk(trace) && was_written_lately(trace);
 
-    recovery->unguarded = in_doubt && !claim_is_seen(trace);
+    recovery->unguarded = in_doubt && !write_lock_is_seen(trace);
     recovery->runs_elsewhere =
         spool_is_live(spool) || (in_doubt && spool->shared->program_state == SPOOL_PROGRAM_RUNNING);
 }
@@ -112,6 +112,8 @@ struct recovery recover(const char *name)
     /* Another machine's view of the spool is stale, and writing to it would undo the program's. */
     if (recovery.runs_elsewhere || recovery.unguarded)
         recovery.has_writer = true;
+    else if (recovery.spool && recovery.spool->read_only)
+        recovery.has_writer = write_lock_is_seen(trace);
     else if (recovery.spool)
         take_over(&recovery, trace);
 
@@ -119,6 +121,7 @@ struct recovery recover(const char *name)
         recovery_clear(&recovery);
     else if (g_error_matches(recovery.error, STORE_ERROR, STORE_ERROR_OTHER_RUN))
         g_clear_pointer(&recovery.spool, spool_close);
+    recovery.live = recovery.spool && (recovery.runs_elsewhere || spool_is_live(recovery.spool));
     return recovery;
 }
 

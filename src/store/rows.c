@@ -44,9 +44,6 @@ struct row_batch {
     struct row rows[BATCH_ROWS];
 };
 
-_Static_assert(EVENT_FREE == EVENT_ALLOC + 1 && EVENT_DRIVER_FREE == EVENT_DRIVER_ALLOC + 1,
-               "a shared row stores only its first kind");
-
 struct row_batch *row_batch_new(struct db *db)
 {
     struct row_batch *batch = g_new0(struct row_batch, 1);
@@ -102,11 +99,11 @@ void row_batch_flush(struct row_batch *batch)
     batch->count = 0;
 }
 
-/* Puts a free into the row of its allocation, if that loses nothing. */
+/* Puts an event that closes a block into the row of the one that opened it, if that loses nothing.
+ */
 static bool share_row(struct row_batch *batch, const struct event *event)
 {
-    if ((event->kind != EVENT_FREE && event->kind != EVENT_DRIVER_FREE) ||
-        event->id - event->ref >= PAIR_WINDOW)
+    if (event_kinds[event->kind].effect != EFFECT_CLOSES || event->id - event->ref >= PAIR_WINDOW)
         return false;
     size_t index = batch->row_of_id[event->ref % PAIR_WINDOW];
     uint64_t *values = batch->rows[index].values;
@@ -147,19 +144,20 @@ void row_batch_add(struct row_batch *batch, const struct event *event)
     }};
 }
 
-bool rows_event_is_known(const struct event *event)
+bool rows_expect_known(struct db *db, const struct event *event)
 {
-#define X(symbol, number, name, ...) | UINT32_C(1) << (number)
-    static const uint32_t kinds = 0 EVENT_KINDS(X);
-    static const uint32_t memories = 0 EVENT_MEMORIES(X);
-    static const uint32_t reasons = 0 EVENT_REASONS(X);
-#undef X
-
-    return (event->kind | event->memory | event->reason) < 32 && kinds >> event->kind & 1 &&
-           memories >> event->memory & 1 && reasons >> event->reason & 1;
+    if (event_is_known(event))
+        return true;
+    g_autofree char *why = g_strdup_printf(
+        "the trace has an event that this gpuheap does not know (kind %u, memory %u, reason %u): "
+        "it is from a newer gpuheap, or damaged",
+        event->kind, event->memory, event->reason);
+    db_fail(db, STORE_ERROR_FAILED, why);
+    return false;
 }
 
 struct scan {
+    struct db *db;
     uint64_t after_id;
     bool (*visit)(const struct event *event, void *data);
     void *data;
@@ -170,8 +168,8 @@ struct scan {
 
 static bool deliver(struct scan *scan, const struct event *event)
 {
-    return event->id <= scan->after_id || !rows_event_is_known(event) ||
-           scan->visit(event, scan->data);
+    return event->id <= scan->after_id ||
+           (rows_expect_known(scan->db, event) && scan->visit(event, scan->data));
 }
 
 static bool deliver_frees_below(struct scan *scan, uint64_t id)
@@ -218,6 +216,7 @@ void rows_scan(struct db *db, uint64_t after_id, uint64_t last_row_id,
     sqlite3_stmt *row = db_query(db, "rows_after", "i", (int64_t)start);
     bool wanted = true;
 
+    scan->db = db;
     scan->after_id = after_id;
     scan->visit = visit;
     scan->data = data;

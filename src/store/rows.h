@@ -19,8 +19,8 @@ void row_batch_flush(struct row_batch *batch);
 void rows_scan(struct db *db, uint64_t after_id, uint64_t last_row_id,
                bool (*visit)(const struct event *event, void *data), void *data);
 
-/* Whether the numbers that index tables of names are all in range. */
-bool rows_event_is_known(const struct event *event);
+/* Fails the db, and returns false, unless event_is_known(). Figures without it could be wrong. */
+bool rows_expect_known(struct db *db, const struct event *event);
 
 static inline uint32_t rows_traits(const struct event *event)
 {

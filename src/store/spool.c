@@ -35,19 +35,23 @@ static const char *attach(struct spool *spool, const char *path)
     if (!S_ISREG(info.st_mode) || info.st_size < SPOOL_HEADER_BYTES)
         return "not a gpuheap spool";
     spool->fd = open(spool->path, O_RDWR | O_CLOEXEC);
+    spool->read_only = spool->fd < 0;
+    if (spool->read_only)
+        spool->fd = open(spool->path, O_RDONLY | O_CLOEXEC);
     if (spool->fd < 0 || pread(spool->fd, fixed, sizeof(*fixed), 0) < 0)
         return g_strerror(errno);
     if (fixed->magic != SPOOL_MAGIC)
         return "not a gpuheap spool";
-    if (fixed->version != SPOOL_VERSION)
-        return "the spool is from another version of gpuheap";
+    if (fixed->version > SPOOL_VERSION)
+        return "the spool is from a newer gpuheap";
     uint64_t room = (uint64_t)info.st_size - SPOOL_HEADER_BYTES;
     if (!fixed->capacity || fixed->capacity % 8 || fixed->capacity > room)
         return "the spool is truncated or damaged";
     fixed->host[sizeof(fixed->host) - 1] = '\0';
     fixed->trace[sizeof(fixed->trace) - 1] = '\0';
 
-    char *pages = mmap(NULL, SPOOL_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, spool->fd, 0);
+    char *pages = mmap(NULL, SPOOL_HEADER_BYTES, PROT_READ | PROT_WRITE,
+                       spool->read_only ? MAP_PRIVATE : MAP_SHARED, spool->fd, 0);
     if (pages == MAP_FAILED)
         return g_strerror(errno);
     spool->shared = (struct spool_header *)pages;

@@ -23,6 +23,7 @@ struct spool {
     char *path;                  /* with links resolved */
     int fd;
     bool has_backlog;
+    bool read_only; /* what this process writes to the mapped pages stays its own */
 };
 
 typedef void spool_visitor(uint32_t type, const void *payload, size_t bytes, void *data);

@@ -17,13 +17,15 @@ UPDATE progress SET spool_position = ?, last_id = ?, last_alloc_id = ?, last_eve
                     last_cupti_id = ?, end_ns = ?, lost = ?, damaged = ?;
 
 -- name: add_kind
-INSERT INTO event_kinds VALUES (?, ?);
+INSERT OR REPLACE INTO event_kinds VALUES (?, ?, ?, ?);
+-- name: add_framework
+INSERT OR REPLACE INTO event_frameworks VALUES (?, ?);
 -- name: add_memory
-INSERT INTO event_memories VALUES (?, ?);
+INSERT OR REPLACE INTO event_memories VALUES (?, ?);
 -- name: add_reason
-INSERT INTO event_reasons VALUES (?, ?);
+INSERT OR REPLACE INTO event_reasons VALUES (?, ?);
 -- name: add_activity_kind
-INSERT INTO activity_kinds VALUES (?, ?);
+INSERT OR REPLACE INTO activity_kinds VALUES (?, ?);
 
 -- name: find_name
 SELECT id FROM names WHERE hash = ? AND name = ?;
@@ -52,7 +54,7 @@ INSERT OR REPLACE INTO range_rows VALUES (?, ?, nullif(?, 0), ?, NULL);
 UPDATE range_rows SET end_ns = max(start_ns, ?2) WHERE id = ?1 AND end_ns IS NULL;
 
 -- name: add_module
-INSERT OR IGNORE INTO modules VALUES (?, ?, ?);
+INSERT OR IGNORE INTO modules (id, path, build_id) VALUES (?, ?, ?);
 -- name: module
 SELECT path, build_id FROM modules WHERE id = ?;
 -- name: build_ids
@@ -89,20 +91,26 @@ SELECT frame_id FROM stack_entries WHERE stack_id = ? AND level = 0 ORDER BY dep
 SELECT until_id, until_ns, kept, total_width_ns, level_width_ns FROM fold_progress;
 -- name: fold_totals
 SELECT start_ns, min(start_ns + total_width_ns, until_ns + 1), kind, traits, device, stack,
-       count, bytes, detail, lifetime_ns
+       count, bytes, detail, lifetime_ns, largest
 FROM fold_totals, fold_progress ORDER BY start_ns;
 -- name: fold_levels
 SELECT start_ns, min(start_ns + level_width_ns, until_ns + 1), device, memory,
-       live_min, live_max, live_end, reserved_max, reserved_end, used_max
+       live_min, live_max, live_end, reserved_max, reserved_end, used_max,
+       tensor_min, tensor_max, tensor_end
 FROM fold_levels, fold_progress ORDER BY start_ns;
 -- name: set_fold_progress
 UPDATE fold_progress
 SET until_id = ?, until_ns = ?, kept = ?, total_width_ns = ?, level_width_ns = ?;
--- name: fold_gauges
-SELECT * FROM fold_gauges;
--- name: set_fold_gauge
-INSERT OR REPLACE INTO fold_gauges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
+-- name: fold_marks
+SELECT device, memory, level, kind, bytes, peak, event_id FROM fold_marks;
+-- name: set_fold_mark
+INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?, ?, ?);
 
+-- name: format
+PRAGMA user_version;
+-- name: drop_views
+SELECT group_concat('DROP VIEW "' || replace(name, '"', '""') || '"', char(59))
+FROM sqlite_master WHERE type = 'view' AND instr(?, 'CREATE VIEW ' || name || ' AS');
 -- name: page_size
 PRAGMA page_size;
 -- name: page_count
@@ -135,7 +143,7 @@ SELECT count(*) FROM range_rows;
 DELETE FROM range_rows WHERE id IN (
     SELECT id FROM range_rows AS r
     WHERE end_ns IS NOT NULL AND NOT EXISTS (
-        SELECT 1 FROM fold_gauges CROSS JOIN event_rows AS e ON e.id IN (peak_live_id, oom_id)
+        SELECT 1 FROM fold_marks CROSS JOIN event_rows AS e ON e.id = event_id
         WHERE e.time_ns BETWEEN r.start_ns AND r.end_ns)
     ORDER BY id LIMIT ?);
 
@@ -144,12 +152,13 @@ DELETE FROM range_rows WHERE id IN (
 -- name: count_fold_totals
 SELECT count(*) FROM fold_totals;
 -- name: add_fold_total
-INSERT INTO fold_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO fold_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (start_ns, kind, traits, device, stack) DO UPDATE
 SET count = count + excluded.count, bytes = bytes + excluded.bytes,
-    detail = detail + excluded.detail, lifetime_ns = lifetime_ns + excluded.lifetime_ns;
+    detail = detail + excluded.detail, lifetime_ns = lifetime_ns + excluded.lifetime_ns,
+    largest = max(largest, excluded.largest);
 -- name: odd_fold_totals
-SELECT start_ns - ?1, kind, traits, device, stack, count, bytes, detail, lifetime_ns
+SELECT start_ns - ?1, kind, traits, device, stack, count, bytes, detail, lifetime_ns, largest
 FROM fold_totals WHERE start_ns / ?1 % 2;
 -- name: remove_odd_fold_totals
 DELETE FROM fold_totals WHERE start_ns / ?1 % 2;
@@ -157,14 +166,16 @@ DELETE FROM fold_totals WHERE start_ns / ?1 % 2;
 -- name: count_fold_levels
 SELECT count(*) FROM fold_levels;
 -- name: add_fold_level
-INSERT INTO fold_levels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO fold_levels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (start_ns, device, memory) DO UPDATE
 SET live_min = min(live_min, excluded.live_min), live_max = max(live_max, excluded.live_max),
     live_end = excluded.live_end, reserved_max = max(reserved_max, excluded.reserved_max),
-    reserved_end = excluded.reserved_end, used_max = max(used_max, excluded.used_max);
+    reserved_end = excluded.reserved_end, used_max = max(used_max, excluded.used_max),
+    tensor_min = min(tensor_min, excluded.tensor_min),
+    tensor_max = max(tensor_max, excluded.tensor_max), tensor_end = excluded.tensor_end;
 -- name: odd_fold_levels
 SELECT start_ns - ?1, device, memory, live_min, live_max, live_end, reserved_max, reserved_end,
-       used_max
+       used_max, tensor_min, tensor_max, tensor_end
 FROM fold_levels WHERE start_ns / ?1 % 2;
 -- name: remove_odd_fold_levels
 DELETE FROM fold_levels WHERE start_ns / ?1 % 2;

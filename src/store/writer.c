@@ -147,13 +147,19 @@ static bool follow(struct writer *writer, GError **error)
     return true;
 }
 
+static bool is_same_run(struct writer *writer, const char *trace, GError **error)
+{
+    if (ingest_is_run(writer->ingest, writer->spool->fixed.start_unix_ns))
+        return true;
+    g_set_error(error, STORE_ERROR, STORE_ERROR_OTHER_RUN, "%s is the spool of another run than %s",
+                writer->spool->path, trace);
+    return false;
+}
+
 static bool drain(struct writer *writer, const char *trace, GError **error)
 {
-    if (!ingest_is_run(writer->ingest, writer->spool->fixed.start_unix_ns)) {
-        g_set_error(error, STORE_ERROR, STORE_ERROR_OTHER_RUN,
-                    "%s is the spool of another run than %s", writer->spool->path, trace);
+    if (!is_same_run(writer, trace, error))
         return false;
-    }
     /* The last writer may have died between its commit and this. */
     spool_release(writer->spool, ingest_position(writer->ingest));
     if (writer->mode == WRITER_FOLLOW && !follow(writer, error))
@@ -177,6 +183,24 @@ bool writer_drain(struct spool *spool, const char *trace, enum writer_mode mode,
     };
     bool done = writer.ingest && drain(&writer, trace, error);
 
+    ingest_close(writer.ingest);
+    return done;
+}
+
+bool writer_copy(struct spool *spool, struct db *copy, GError **error)
+{
+    struct writer writer = {spool, ingest_attach(copy, spool->fixed.max_trace_bytes, error)};
+    uint64_t head = spool->shared->head;
+    bool done = writer.ingest && is_same_run(&writer, copy->path, error);
+
+    for (bool more = true; done && more;) {
+        uint64_t position = ingest_position(writer.ingest);
+
+        done = spool_read(spool, &position, take_record, writer.ingest, error);
+        more = position < head;
+        describe_run(&writer, !more);
+        done = done && ingest_commit(writer.ingest, position, error);
+    }
     ingest_close(writer.ingest);
     return done;
 }

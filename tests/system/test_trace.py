@@ -154,7 +154,7 @@ def test_a_trace_of_format_1_opens_whole_in_every_command():
     assert b"/app/app.c" in gzip.decompress(Path("out").read_bytes())
     output("report")
     assert found["findings"][2]["text"] in Path("trace.html").read_text()
-    assert Path(TRACE).read_bytes() == FORMAT_1
+    assert query("PRAGMA user_version") == [(2,)]
 
 
 def test_a_new_trace_has_every_column_of_format_1():
@@ -187,7 +187,7 @@ def keep_bytes(count):
 
 def make_newer():
     keep_bytes(None)
-    execute("PRAGMA user_version = 2")
+    execute("PRAGMA user_version = 3")
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def make_newer():
         (lambda: keep_bytes(0), "empty"),
         (lambda: Path(TRACE).write_text("a,b\n" * 99), "not a gpuheap trace"),
         (lambda: execute("PRAGMA journal_mode = WAL", "CREATE TABLE t (a)"), "not a gpuheap"),
-        (make_newer, "format 2, from a newer gpuheap"),
+        (make_newer, "format 3, from a newer gpuheap"),
     ],
 )
 def test_a_file_that_is_no_sound_trace_is_refused_and_untouched(make, cause):

@@ -55,9 +55,9 @@ START_TEST(the_views_are_the_same_whether_a_free_is_early_or_late)
     MUST(ingest_finish(ingest, &error));
 
     ck_assert_str_eq(ask("SELECT * FROM events ORDER BY id"),
-                     "1|10|alloc|7|1|4096|100|3|NULL|pinned|NULL|1|NULL;"
-                     "2|25|free|5|1|4096|100|NULL|9|pinned|NULL|1|NULL;"
-                     "3|30|gc|0|0|0|0|NULL|NULL|device|out_of_memory|NULL|NULL");
+                     "1|10|alloc|7|1|4096|100|3|NULL|pinned|NULL|1|NULL|NULL;"
+                     "2|25|free|5|1|4096|100|NULL|9|pinned|NULL|1|NULL|NULL;"
+                     "3|30|gc|0|0|0|0|NULL|NULL|device|out_of_memory|NULL|NULL|NULL");
     ck_assert_str_eq(ask("SELECT id, memory, device, address, bytes, alloc_ns, free_ns, stack_id, "
                          "cache_hit FROM allocations"),
                      "1|pinned|1|4096|100|10|25|3|1");
@@ -183,8 +183,41 @@ START_TEST(a_commit_that_a_reader_blocks_can_be_made_again)
 }
 END_TEST
 
+START_TEST(a_suballocation_has_its_parent_and_its_end_whether_that_is_early_or_late)
+{
+    struct ingest *ingest = open_ingest(0);
+    struct event tensor = {.id = 2,
+                           .kind = EVENT_SUBALLOC,
+                           .time_ns = 10,
+                           .address = 4608,
+                           .bytes = 512,
+                           .ref = 1,
+                           .detail = FRAMEWORK_PYTORCH,
+                           .stack = 3};
+
+    EVENT(ingest, .id = 1, .kind = EVENT_ALLOC, .address = 4096, .bytes = 2048);
+    ck_assert(ingest_event(ingest, &tensor));
+    if (_i)
+        MUST(ingest_commit(ingest, 0, &error));
+    EVENT(ingest, .id = 3, .kind = EVENT_SUBFREE, .time_ns = 25, .address = 4608, .bytes = 512,
+          .ref = 2, .detail = FRAMEWORK_PYTORCH);
+    EVENT(ingest, .id = 4, .kind = EVENT_SUBALLOC, .time_ns = 30, .bytes = 8,
+          .detail = FRAMEWORK_NVTX);
+    MUST(ingest_finish(ingest, &error));
+
+    ck_assert_str_eq(ask("SELECT * FROM suballocations"),
+                     "2|1|pytorch|0|4608|512|10|25|3;4|NULL|nvtx|0|0|8|30|NULL|NULL");
+    ck_assert_str_eq(ask("SELECT kind, allocation_id, suballocation_id FROM events ORDER BY id"),
+                     "alloc|1|NULL;suballoc|1|2;subfree|NULL|2;suballoc|NULL|4");
+    ck_assert_str_eq(ask("SELECT count(*) FROM event_rows"), _i ? "4" : "3");
+    ck_assert_str_eq(ask("SELECT id FROM allocations"), "1");
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
+    tcase_add_loop_test(
+        tests, a_suballocation_has_its_parent_and_its_end_whether_that_is_early_or_late, 0, 2);
     tcase_add_loop_test(tests, a_scan_gives_back_every_field_of_every_event, 0, 3);
     tcase_add_loop_test(tests, the_views_are_the_same_whether_a_free_is_early_or_late, 0, 2);
     tcase_add_loop_test(tests, a_reset_hides_no_leak_unless_the_program_goes_on, 0, 2);

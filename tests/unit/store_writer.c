@@ -100,7 +100,7 @@ START_TEST(a_reader_that_stays_costs_no_event)
     pid_t writer = start_writer(header);
 
     produce(header, events, 0, 100);
-    struct reader *reader = open_reader();
+    struct reader *reader = reader_look(TRACE, NULL);
     ck_assert_uint_eq(reader_last_id(reader), 100);
     produce(header, events, 100, 4000); /* several times the ring */
     if (_i) {
@@ -171,7 +171,7 @@ START_TEST(whichever_write_fails_the_next_reader_completes_the_trace)
 }
 END_TEST
 
-START_TEST(what_a_full_disk_keeps_out_is_counted_and_is_no_leak)
+START_TEST(what_a_full_disk_keeps_out_is_read_from_the_spool)
 {
     g_autoptr(GArray) events = make_events(4, 700);
     struct spool_header *header = producer_start(TRACE, RING_BYTES);
@@ -184,8 +184,9 @@ START_TEST(what_a_full_disk_keeps_out_is_counted_and_is_no_leak)
 
     failure = FAIL_FROM_THEN_ON;
     fail_write(1);
-    assert_meta("lost_events", "605");
-    assert_meta("gap_open", "1");
+    assert_meta("lost_events", "5");
+    ck_assert_str_eq(ask("SELECT count(*) FROM events"), "700");
+    ck_assert(g_file_test(SPOOL, G_FILE_TEST_EXISTS));
     assert_meta("ended", "unknown");
     fail_write(0);
     assert_meta("lost_events", "5");
@@ -251,7 +252,7 @@ void unit_suite(TCase *tests)
     tcase_add_test(tests, a_writer_that_died_before_it_moved_the_tail_stores_nothing_twice);
     tcase_add_loop_test(tests, a_reader_that_stays_costs_no_event, 0, 2);
     tcase_add_loop_test(tests, whichever_write_fails_the_next_reader_completes_the_trace, 0, 3);
-    tcase_add_test(tests, what_a_full_disk_keeps_out_is_counted_and_is_no_leak);
+    tcase_add_test(tests, what_a_full_disk_keeps_out_is_read_from_the_spool);
     tcase_add_loop_test(tests, a_record_that_was_overwritten_costs_only_itself, 0, 2);
     tcase_add_test(tests, the_spool_of_another_run_is_left_out);
     tcase_add_test(tests, a_file_system_without_locks_holds_a_trace);

@@ -1,4 +1,4 @@
-#include "store/claim.h"
+#include "store/write_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 
 /* Far beyond the bytes that SQLite locks. The lock is on the trace because over NFS the program's
  * flock() covers every byte of the spool. */
-#define CLAIMED_BYTE ((off_t)1 << 40)
+#define LOCKED_BYTE ((off_t)1 << 40)
 
 /* A descriptor that is never closed: that would drop the locks of this process's readers. */
 static int descriptor_of(const char *trace)
@@ -30,22 +30,21 @@ static int descriptor_of(const char *trace)
     return fd;
 }
 
-static struct flock claimed_byte(short type)
+static struct flock locked_byte(short type)
 {
-    return (struct flock){
-        .l_type = type, .l_whence = SEEK_SET, .l_start = CLAIMED_BYTE, .l_len = 1};
+    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = LOCKED_BYTE, .l_len = 1};
 }
 
 static int set_lock(int fd, short type)
 {
-    struct flock lock = claimed_byte(type);
+    struct flock lock = locked_byte(type);
 
     return fcntl(fd, F_OFD_SETLK, &lock);
 }
 
-bool claim_is_seen(const char *trace)
+bool write_lock_is_seen(const char *trace)
 {
-    struct flock lock = claimed_byte(F_WRLCK);
+    struct flock lock = locked_byte(F_WRLCK);
 
     return !fcntl(descriptor_of(trace), F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
@@ -58,19 +57,19 @@ static bool noted_writer_runs(const struct spool *spool)
     return pid && (!spool_is_local(spool) || spool_process_runs(pid));
 }
 
-enum claim claim_take(const char *trace, struct spool *spool)
+enum write_lock write_lock_take(const char *trace, struct spool *spool)
 {
     int fd = descriptor_of(trace);
 
     if (fd < 0)
-        return CLAIM_FAILED;
+        return WRITE_LOCK_FAILED;
     if (set_lock(fd, F_WRLCK) && (errno == EAGAIN || errno == EACCES || noted_writer_runs(spool)))
-        return CLAIM_HELD_ELSEWHERE;
+        return WRITE_LOCK_HELD_ELSEWHERE;
     spool->notes->writer_pid = (uint64_t)getpid();
-    return CLAIM_TAKEN;
+    return WRITE_LOCK_TAKEN;
 }
 
-void claim_drop(const char *trace, struct spool *spool)
+void write_lock_drop(const char *trace, struct spool *spool)
 {
     spool->notes->writer_pid = 0;
     set_lock(descriptor_of(trace), F_UNLCK);
