@@ -7,6 +7,10 @@
 #include "hooks/session.h"
 #include "pool/bins.h"
 
+/* CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, a part of a device, which CUDA 13.0 lacks. The first
+ * byte of its id is the device. */
+#define LOCATION_IN_DEVICE 6
+
 /* One mapping of a range that is being unmapped. */
 struct ledger_unmapping {
     struct ledger_unmapping *next;
@@ -65,6 +69,8 @@ static struct event describe(const struct ledger_item *item)
     driver->cuCtxGetDevice(&event.device);
     if (item->location && item->location->type == CU_MEM_LOCATION_TYPE_DEVICE)
         event.device = item->location->id;
+    else if (item->location && item->location->type == LOCATION_IN_DEVICE)
+        event.device = *(const unsigned char *)&item->location->id;
     else if (item->location)
         type = CU_MEMORYTYPE_HOST;
     if (item->memory == MEMORY_ASYNC && item->key &&

@@ -1,4 +1,5 @@
 libgpuheap_la_SOURCES += \
+	src/hooks/arguments.c src/hooks/arguments.h \
 	src/hooks/array_size.c src/hooks/array_size.h \
 	src/hooks/cached.c src/hooks/cached.h \
 	src/hooks/capture.c src/hooks/capture.h \
@@ -19,6 +20,9 @@ libgpuheap_la_SOURCES += \
 	src/hooks/rows/sharing.h \
 	src/hooks/rows/streams.h \
 	src/hooks/session.c src/hooks/session.h \
+	src/hooks/shapes.c src/hooks/shapes.h \
 	src/hooks/table.h \
 	src/hooks/ucx.c src/hooks/ucx.h \
+	src/hooks/unknown.c src/hooks/unknown.h \
+	src/hooks/work.c src/hooks/work.h \
 	src/hooks/wrappers.c

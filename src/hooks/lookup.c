@@ -9,6 +9,7 @@
 #include "driver/driver.h"
 #include "hooks/session.h"
 #include "hooks/ucx.h"
+#include "hooks/unknown.h"
 
 void *_Atomic lookup_known[HOOK_COUNT];
 
@@ -60,11 +61,14 @@ static const struct hook *hook_by_name(const char *name, int version, bool per_t
 
 void lookup_substitute(const char *name, void **address, int version, uint64_t flags)
 {
-    const struct hook *hook =
-        name && address && *address ? hook_by_name(name, version, false) : NULL;
-
-    if (!hook)
+    if (!name || !address || !*address)
         return;
+    const struct hook *hook = hook_by_name(name, version, false);
+    if (!hook) {
+        if (unknown_matters(name))
+            *address = unknown_trap(name, *address);
+        return;
+    }
     /* A version from before the twin existed is answered with the plain entry point. */
     const struct hook *twin = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
                                   ? hook_by_name(name, version, true)
@@ -75,6 +79,8 @@ void lookup_substitute(const char *name, void **address, int version, uint64_t f
     if (version > HOOK_TABLE_VERSION && *address != ask_driver(name, HOOK_TABLE_VERSION, flags)) {
         if (hook->vital)
             session_stop_caching("the program uses a newer form of %s than gpuheap knows", name);
+        if (unknown_matters(name))
+            *address = unknown_trap(name, *address);
     } else if (*address != hook->wrapper) {
         remember(&lookup_known[hook - hook_table], *address);
         *address = hook->wrapper;
@@ -106,11 +112,11 @@ static bool answer(void *handle, const char *symbol, const void *caller, void **
         ucx_note_lookup(symbol, *address);
         return *address;
     }
-    if (!hook || handle == RTLD_NEXT)
+    if (handle == RTLD_NEXT || (!hook && !unknown_matters(symbol)))
         return false;
 
     *address = driver_dlsym(handle, symbol);
-    if (*address == hook->wrapper && !loader_direct(symbol)) {
+    if (hook && *address == hook->wrapper && !loader_direct(symbol)) {
         /* Our own export must not make a program believe that a driver is loaded. */
         *address = driver_dlsym(RTLD_NEXT, symbol);
         return true;
@@ -121,7 +127,7 @@ static bool answer(void *handle, const char *symbol, const void *caller, void **
     /* Our handle keeps the driver mapped: the program may close its own. */
     if (!loader_driver(false))
         return false;
-    *address = hook->wrapper;
+    *address = hook ? hook->wrapper : unknown_trap(symbol, *address);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "driver/driver.h"
 #include "hooks/primary.h"
 #include "hooks/session.h"
+#include "hooks/work.h"
 
 void peers_note_access(CUcontext owner)
 {
@@ -16,26 +17,28 @@ void peers_note_access(CUcontext owner)
         pool_bypass_context(pool, owner);
 }
 
-static CUcontext owner_of(struct pool *pool, CUdeviceptr address)
+static CUcontext owner_of(struct pool *pool, const struct work_range *range)
 {
     struct pool_block_info block;
 
-    return address && pool_find(pool, address, &block) && block.memory == MEMORY_DEVICE
+    return range->address && range->space != SPACE_ARRAY &&
+                   pool_find(pool, range->address, &block) && block.memory == MEMORY_DEVICE
                ? block.context
                : NULL;
 }
 
-void peers_note_copy(CUdeviceptr to, CUdeviceptr from, CUstream stream)
+/* A copy needs no peer access to cross from one context to another. */
+static void note_copy(const struct work *copy, CUresult result)
 {
     struct pool *pool = heap_made;
     CUcontext worker;
 
-    if (!pool || !pool_has_many_contexts(pool))
+    if (result || !pool || !pool_has_many_contexts(pool))
         return;
-    CUcontext owners[] = {owner_of(pool, to), owner_of(pool, from)};
+    CUcontext owners[] = {owner_of(pool, &copy->to), owner_of(pool, &copy->from)};
     if (!owners[0] && !owners[1])
         return;
-    if (driver_get()->cuStreamGetCtx(stream, &worker))
+    if (driver_get()->cuStreamGetCtx(copy->stream, &worker))
         worker = session_context();
     worker = primary_behind(worker);
     for (size_t i = 0; i < 2; i++)
@@ -43,9 +46,9 @@ void peers_note_copy(CUdeviceptr to, CUdeviceptr from, CUstream stream)
             pool_add_peer(pool, owners[i], worker);
 }
 
-void peers_note_copies(const CUdeviceptr *to, const CUdeviceptr *from, size_t count,
-                       CUstream stream)
+void peers_start(void)
 {
-    for (size_t i = 0; i < count; i++)
-        peers_note_copy(to[i], from[i], stream);
+    static struct work_observer copies = {.kinds = 1U << WORK_COPY, .after = note_copy};
+
+    work_subscribe(&copies);
 }

@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
+#include "hooks/peers.h"
 
 atomic_bool session_started;
 
@@ -16,6 +17,7 @@ struct pool *session_start(void)
 {
     int saved_errno = errno;
 
+    peers_start();
     if (heap_get())
         record_start_if_wanted(true);
     else

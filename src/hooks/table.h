@@ -21,7 +21,7 @@
 #include "hooks/rows/streams.h"
 
 /* The newest CUDA whose cudaTypedefs.h the table has been checked against. */
-#define HOOK_TABLE_VERSION 13000
+#define HOOK_TABLE_VERSION 13050
 
 /* clang-format off */
 #define HOOK_TABLE                                                                                 \
@@ -34,6 +34,9 @@
     STREAM_HOOKS                                                                                   \
     MODULE_HOOKS                                                                                   \
     COPY_HOOKS                                                                                     \
+    FILL_HOOKS                                                                                     \
+    MIGRATION_HOOKS                                                                                \
+    STREAM_WORK_HOOKS                                                                              \
     LAUNCH_HOOKS                                                                                   \
     GRAPH_HOOKS
 

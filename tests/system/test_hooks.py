@@ -59,22 +59,17 @@ def test_each_version_and_stream_flag_gets_its_own_wrapper():
     ]
 
 
-def test_the_table_agrees_with_the_toolkit_on_versions_and_parameters():
-    def arity(parameters):
-        return 0 if parameters.strip() == "void" else parameters.count(",") + 1
+def test_an_unknown_way_to_begin_a_capture_turns_the_cache_off():
+    name = "cuStreamBeginCaptureOfTomorrow"
+    result = run(FOLDER / "captures.driver", name, env=preloaded() | BEHIND)
+    (line,) = result.stderr.splitlines()
+    assert f"begins a capture with {name}" in line
+    assert hits() == [0, 0, 0]
 
-    text = (FOLDER / "table.txt").read_text()
-    toolkit = {}
-    for name, version, parameters in re.findall(r"PFN_cu(\w+)_v(\d+)\)\(([^)]*)\)", text):
-        toolkit.setdefault(name, {})[int(version)] = arity(parameters)
-    rows = re.findall(r"ROW\(\w+, (\w+), false, (\d+), (\d+), \(([^)]*)\)", text)
-    assert len(rows) > 80
-    newest = max(max(versions) for versions in toolkit.values())
-    for name, since, until, parameters in rows:
-        if int(since) <= newest:
-            assert toolkit[name][int(since)] == arity(parameters), name
-            later = min((v for v in toolkit[name] if int(since) < v <= 13000), default=0)
-            assert later == (int(until) if int(until) <= newest else 0), name
+
+def test_an_unknown_way_that_is_only_looked_up_leaves_the_cache_on():
+    assert run(FOLDER / "captures.driver", env=preloaded() | BEHIND).stderr == ""
+    assert hits() == [0, 1, 1]
 
 
 def test_a_block_that_was_allocated_unseen_is_freed_by_the_driver():

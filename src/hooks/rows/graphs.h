@@ -10,9 +10,9 @@
     STREAM_HOOK(GraphInstantiateWithParams, , _ptsz, 12000, 0,                                     \
          (CUgraphExec *ready, CUgraph graph, void *settings), (ready, graph, settings), WATCH, )   \
     STREAM_HOOK(GraphUpload, , _ptsz, 11010, 0, (CUgraphExec ready, CUstream stream),              \
-         (ready, stream), WATCH, )                                                                 \
+         (ready, stream), WORK, MEMORY, stream, )                                                  \
     STREAM_HOOK(GraphLaunch, , _ptsz, 10000, 0, (CUgraphExec ready, CUstream stream),              \
-         (ready, stream), WATCH, )
+         (ready, stream), WORK, GRAPH, stream, queued.work.graph = ready)
 /* clang-format on */
 
 #endif

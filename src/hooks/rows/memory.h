@@ -15,7 +15,8 @@
     HOOK(MemFreeHost, , 2000, 0, (void *pointer), (pointer),                                       \
          SERVE, cached_free_pinned(&result, pointer))                                              \
     STREAM_HOOK(MemFreeAsync, , _ptsz, 11020, 0, (CUdeviceptr pointer, CUstream stream),           \
-         (pointer, stream), SERVE, cached_free_async(&result, pointer, NAMED(stream)))             \
+         (pointer, stream), WORK_AND, MEMORY, true, stream, ,                                      \
+         SERVE, cached_free_async(&result, pointer, NAMED(stream)))                                \
     HOOK(MemGetInfo, _v2, 3020, 0, (size_t *available, size_t *total), (available, total),         \
          THEN, cached_add_idle(available))
 
@@ -28,10 +29,12 @@
          (pointer, bytes, flags), TRACK, *pointer, .memory = MEMORY_MANAGED, .bytes = bytes)       \
     STREAM_HOOK(MemAllocAsync, , _ptsz, 11020, 0,                                                  \
          (CUdeviceptr *pointer, size_t bytes, CUstream stream), (pointer, bytes, stream),          \
+         WORK_AND, MEMORY, true, stream, ,                                                         \
          TRACK, *pointer, .memory = MEMORY_ASYNC, .bytes = bytes, .stream = NAMED(stream))         \
     STREAM_HOOK(MemAllocFromPoolAsync, , _ptsz, 11020, 0,                                          \
          (CUdeviceptr *pointer, size_t bytes, CUmemoryPool pool, CUstream stream),                 \
          (pointer, bytes, pool, stream),                                                           \
+         WORK_AND, MEMORY, true, stream, ,                                                         \
          TRACK, *pointer, .memory = MEMORY_ASYNC, .bytes = bytes, .stream = NAMED(stream))         \
     HOOK(ArrayCreate, _v2, 3020, 0, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape),          \
          (array, shape),                                                                           \

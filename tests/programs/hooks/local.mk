@@ -2,7 +2,7 @@
 HOOKS = tests/programs/hooks
 HOOKS_FILES = $(HOOKS)/routes.driver $(HOOKS)/routes.plain \
 	$(HOOKS)/runtime.nvidia_shared $(HOOKS)/recorded.shared $(HOOKS)/tolerant.shared \
-	$(HOOKS)/ucx.driver $(HOOKS)/next_driver.so $(HOOKS)/table.txt $(HOOKS)/peer_copy.shared \
+	$(HOOKS)/ucx.driver $(HOOKS)/next_driver.so $(HOOKS)/captures.driver $(HOOKS)/peer_copy.shared \
 	$(HOOKS)/routes.asan $(HOOKS)/race_free.shared $(HOOKS)/primary.shared
 # A toolkit without nvcc has no static runtime either.
 if HAVE_NVCC
@@ -11,7 +11,7 @@ endif
 
 check_DATA += $(HOOKS_FILES)
 CLEANFILES += $(HOOKS_FILES)
-EXTRA_DIST += $(HOOKS)/primary.c $(HOOKS)/race_free.c
+EXTRA_DIST += $(HOOKS)/captures.c $(HOOKS)/primary.c $(HOOKS)/race_free.c
 EXTRA_DIST += $(HOOKS)/ucx.c $(HOOKS)/next_driver.c $(HOOKS)/recorded.c $(HOOKS)/routes.c \
 	$(HOOKS)/peer_copy.c $(HOOKS)/runtime.c $(HOOKS)/tolerant.c
 
@@ -27,11 +27,6 @@ $(HOOKS)/runtime.nvidia_shared: $(HOOKS)/runtime.c
 		-Wl,--disable-new-dtags,-rpath,$(CUDA_LIBDIR)
 $(HOOKS)/%.so: $(HOOKS)/%.c
 	$(PROGRAM_RECIPE) -O0 -shared -fPIC
-
-# The hooks' rows, and then the toolkit's own list of every ABI.
-$(HOOKS)/table.txt: src/hooks/table.h $(wildcard $(srcdir)/src/hooks/rows/*.h)
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo HOOK_TABLE | $(CC) -E -P $(CUDA_CPPFLAGS) -I$(srcdir)/src \
-		-include $< -include cudaTypedefs.h -D__CUDA_API_VERSION_INTERNAL -x c - >$@
 
 hooks-programs: $(HOOKS_FILES)
 .PHONY: hooks-programs

@@ -39,6 +39,15 @@ static CUresult free_of_cuda_14(CUdeviceptr pointer)
         pointer);
 }
 
+static CUresult begin_capture_of_tomorrow(CUstream stream, CUstreamCaptureMode mode)
+{
+    void *(*plain_dlsym)(void *, const char *) = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.34");
+    PFN_cuStreamBeginCapture_v10010 begin =
+        plain_dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamBeginCapture_v2");
+
+    return begin(stream, mode);
+}
+
 CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status)
 {
@@ -48,5 +57,7 @@ CUresult cuGetProcAddress_v2(const char *name, void **address, int version, cuui
 
     if (version >= 14000 && changed && !strcmp(name, changed))
         *address = free_of_cuda_14;
+    if (!strcmp(name, "cuStreamBeginCaptureOfTomorrow"))
+        *address = begin_capture_of_tomorrow;
     return result;
 }
