@@ -3,7 +3,8 @@
 #include <stddef.h>
 
 const struct framework framework_table[] = {
-    {"PyTorch", "PYTORCH_NO_CUDA_MEMORY_CACHING", "1", .module = "*/libc10_cuda*.so"},
+    {"PyTorch", "PYTORCH_NO_CUDA_MEMORY_CACHING", "1", .module = "*/libc10_cuda*.so",
+     .reports_pieces = true},
     {"JAX", "XLA_PYTHON_CLIENT_ALLOCATOR", "platform", .module = "*/xla_cuda_plugin.so"},
     {"TensorFlow", "TF_GPU_ALLOCATOR", "cuda_malloc", .module = "*/libtensorflow_framework.so*"},
     {"MXNet", "MXNET_GPU_MEM_POOL_TYPE", "Unpooled", .module = "*/libmxnet.so*"},

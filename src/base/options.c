@@ -121,7 +121,8 @@ const struct option_spec option_table[] = {
      FIELD(output), parse_pattern},
     {"pool", 0, "GPUHEAP_POOL", "blocks|arena|off", NULL, "blocks",
      "cache whole driver allocations; cut blocks from one range of virtual memory, which is "
-     "tighter but rules out IPC and RDMA; or only record",
+     "tighter but rules out IPC and RDMA; or only record, which is the default "
+     "under a framework that has a cache of its own",
      FIELD(pool), parse_choice},
     {"free", 0, "GPUHEAP_FREE", "sync|async", NULL, "sync",
      "whether a free waits for the device, as the driver's does; async is only for programs that "
@@ -154,7 +155,11 @@ const struct option_spec option_table[] = {
 bool options_set(struct options *options, const struct option_spec *spec, const char *text,
                  struct option_error *error)
 {
-    return spec->parse(spec, text, (char *)options + spec->field, error);
+    bool valid = spec->parse(spec, text, (char *)options + spec->field, error);
+
+    if (valid && spec->field == FIELD(pool))
+        options->pool_named = true;
+    return valid;
 }
 
 void options_init(struct options *options)
@@ -167,6 +172,7 @@ void options_init(struct options *options)
     for (const struct option_spec *spec = option_table; spec->name; spec++)
         if (spec->initial)
             options_set(options, spec, spec->initial, &unused);
+    options->pool_named = false;
 }
 
 bool options_load(struct options *options, struct option_error *error)

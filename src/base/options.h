@@ -4,6 +4,7 @@
 #define GPUHEAP_BASE_OPTIONS_H
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -51,6 +52,7 @@ struct options {
     int cupti;
     int nvtx;
     int record;
+    atomic_bool pool_named; /* the user has chosen `pool`, even if it is the default */
 };
 
 struct option_error {

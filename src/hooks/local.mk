@@ -5,6 +5,12 @@ libgpuheap_la_SOURCES += \
 	src/hooks/capture.c src/hooks/capture.h \
 	src/hooks/context.c src/hooks/context.h \
 	src/hooks/dlsym.S \
+	src/hooks/frameworks/autograd.c \
+	src/hooks/frameworks/caching.c src/hooks/frameworks/caching.h \
+	src/hooks/frameworks/nvtx_memory.c \
+	src/hooks/frameworks/original.c src/hooks/frameworks/original.h \
+	src/hooks/frameworks/suballoc.c src/hooks/frameworks/suballoc.h \
+	src/hooks/frameworks/torch.c \
 	src/hooks/ledger.c src/hooks/ledger.h \
 	src/hooks/lookup.c src/hooks/lookup.h \
 	src/hooks/peers.c src/hooks/peers.h \

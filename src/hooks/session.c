@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
+#include "hooks/frameworks/caching.h"
 #include "hooks/peers.h"
 
 atomic_bool session_started;
@@ -17,6 +18,7 @@ struct pool *session_start(void)
 {
     int saved_errno = errno;
 
+    caching_look_for_frameworks();
     peers_start();
     if (heap_get())
         record_start_if_wanted(true);
@@ -86,7 +88,7 @@ void session_stop_caching(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason, sizeof(reason), format, arguments);
     va_end(arguments);
-    if (launcher_leads() || strncmp(reason, SESSION_UCX, strlen(SESSION_UCX)) != 0)
+    if (*reason && (launcher_leads() || strncmp(reason, SESSION_UCX, strlen(SESSION_UCX)) != 0))
         message("%s, so the cache is off and gpuheap only records", reason);
 
     options->pool = POOL_OFF;

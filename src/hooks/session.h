@@ -36,7 +36,7 @@ static inline CUcontext session_context(void)
 /* Acts on the driver's error. True if the call deserves a second try. */
 bool session_failed(CUresult result);
 
-/* Says why, once, and only records from then on. */
+/* Says why, once, unless the reason is empty, and only records from then on. */
 void session_stop_caching(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

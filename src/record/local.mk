@@ -7,7 +7,9 @@ src_libcore_la_SOURCES += \
 	src/record/live.c src/record/live.h \
 	src/record/modules.c src/record/modules.h \
 	src/record/nvtx.c src/record/nvtx.h \
+	src/record/python/callers.c src/record/python/callers.h \
 	src/record/python/code.c src/record/python/code.h \
+	src/record/python/collector.c src/record/python/collector.h \
 	src/record/python/frames.c src/record/python/frames.h \
 	src/record/python/layout.c src/record/python/layout.h \
 	src/record/python/lines.c src/record/python/lines.h \

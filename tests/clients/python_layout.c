@@ -4,6 +4,10 @@
 #include <frameobject.h>
 #include <stddef.h>
 
+#include <internal/pycore_runtime.h>
+
+#include <internal/pycore_interp.h>
+
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
 #define ENTRY_OWNER FRAME_OWNED_BY_INTERPRETER
@@ -15,6 +19,7 @@
 #define THREAD(member) (int)offsetof(PyThreadState, member)
 #define CFRAME(member) (int)offsetof(_PyCFrame, member)
 #define FRAME(member) (int)offsetof(_PyInterpreterFrame, member)
+#define COLLECTOR(member) (int)offsetof(struct _gc_runtime_state, member)
 #define CODE(member) (int)offsetof(PyCodeObject, member)
 
 static const int row[] = {
@@ -74,7 +79,19 @@ static const int row[] = {
 #endif
     sizeof(PyASCIIObject),
     sizeof(PyCompactUnicodeObject),
+#if PY_MINOR_VERSION <= 12
+    offsetof(PyInterpreterState, gc),
+    0,
+#else
+    0,
+    offsetof(_PyRuntimeState, debug_offsets.interpreter_state.gc),
+#endif
+    COLLECTOR(collecting),
 };
+
+_Static_assert(COLLECTOR(enabled) == 12, "PYTHON_GC_ENABLED");
+_Static_assert(COLLECTOR(collecting) - COLLECTOR(generation_stats[2].collections) == 24,
+               "PYTHON_GC_STATS_BYTES");
 
 int main(void)
 {

@@ -157,8 +157,8 @@ def test_an_unknown_interpreter_is_named_once_and_left_alone(version, why):
 def test_the_layout_is_that_of_the_headers(version):
     headers = conda_python(version).parent.parent / "include" / f"python{version}"
     run("cc", "-w", f"-I{headers}", CLIENT.with_name("python_layout.c"))
-    table = (SOURCE / "src" / "record" / "python_layout.c").read_text()
-    (row,) = re.findall(rf"^ +\{{{version[2:]}, .*", table, re.MULTILINE)
+    table = (SOURCE / "src" / "record" / "python" / "layout.c").read_text()
+    (row,) = re.findall(rf"^ +\{{{version[2:]}, .*\n.*", table, re.MULTILINE)
     assert re.findall(r"\d+", row) == run("./a.out").stdout.split()
 
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "record/modules.h"
+#include "record/python/callers.h"
 #include "record/python/code.h"
 #include "record/record.h"
 #include "record/unwind.h"
@@ -92,6 +93,7 @@ void python_capture(struct python_stack *stack)
     }
     if (python->layout && !python->is_finalizing() && (thread = python->thread_state()))
         walk(python, thread, stack);
+    python_callers_extend(stack);
 }
 
 uint32_t python_merge(const struct python_stack *stack, struct spool_frame *frames,
@@ -124,10 +126,12 @@ uint32_t python_merge(const struct python_stack *stack, struct spool_frame *fram
 void python_restart(void)
 {
     described = false;
+    python_callers_forget();
     python_code_restart();
 }
 
 void python_abandon(void)
 {
+    python_callers_forget();
     python_code_abandon();
 }

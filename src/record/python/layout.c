@@ -17,11 +17,18 @@ _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 /* From the headers of each version: tests/clients/python_layout.c prints a row. */
 static const struct python_layout layouts[] = {
-    {10, {24, 48}, {0, 8}, {32, 24, 96, 0, 0, 0}, {104, 112, 40, 120, 0, 0, 176}, {48, 72}},
-    {11, {0, 56}, {8, 16}, {32, 48, 56, 68, 69, 0}, {112, 128, 72, 136, 168, 184, 184}, {48, 72}},
-    {12, {0, 56}, {0, 8}, {0, 8, 56, 0, 70, 3}, {112, 128, 68, 136, 176, 192, 192}, {40, 56}},
-    {13, {72, 0}, {0, 0}, {0, 8, 56, 0, 70, 3}, {112, 128, 68, 136, 184, 200, 200}, {40, 56}},
-    {14, {72, 0}, {0, 0}, {0, 8, 56, 0, 74, 3}, {112, 128, 68, 136, 192, 208, 208}, {40, 56}},
+    /* clang-format off */
+    {10, {24, 48}, {0, 8}, {32, 24, 96, 0, 0, 0}, {104, 112, 40, 120, 0, 0, 176},
+     {48, 72}, {616, 0, 200}},
+    {11, {0, 56}, {8, 16}, {32, 48, 56, 68, 69, 0}, {112, 128, 72, 136, 168, 184, 184},
+     {48, 72}, {648, 0, 200}},
+    {12, {0, 56}, {0, 8}, {0, 8, 56, 0, 70, 3}, {112, 128, 68, 136, 176, 192, 192},
+     {40, 56}, {112, 0, 200}},
+    {13, {72, 0}, {0, 0}, {0, 8, 56, 0, 70, 3}, {112, 128, 68, 136, 184, 200, 200},
+     {40, 56}, {0, 80, 200}},
+    {14, {72, 0}, {0, 0}, {0, 8, 56, 0, 74, 3}, {112, 128, 68, 136, 192, 208, 208},
+     {40, 56}, {0, 88, 192}},
+    /* clang-format on */
 };
 
 static struct python *_Atomic found;
@@ -52,6 +59,20 @@ static bool is_named_python(const void *address)
            !strncmp(name, "libpython", strlen("libpython"));
 }
 
+static const char *find_collector(void *library, const struct python_layout *layout)
+{
+    const char *(*get_main)(void) =
+        (const char *(*)(void))driver_dlsym(library, "PyInterpreterState_Main");
+    const char *runtime = driver_dlsym(library, "_PyRuntime");
+    const char *interpreter = get_main && runtime ? get_main() : NULL;
+
+    if (!interpreter)
+        return NULL;
+    return interpreter + (layout->collector.published
+                              ? python_size(runtime, layout->collector.published)
+                              : layout->collector.state);
+}
+
 /* Fills in all but the version. Returns NULL, or why the interpreter cannot be read. */
 static const char *examine(void *library, struct python *python)
 {
@@ -74,6 +95,7 @@ static const char *examine(void *library, struct python *python)
         python_size(python->code_type, PYTHON_TYPE_BASIC_SIZE) != layout->code.size)
         return "its structures are not CPython's";
     python->has_own_file = is_named_python(python->code_type);
+    python->collector = find_collector(library, layout);
     python->layout = layout;
     return NULL;
 }

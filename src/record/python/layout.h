@@ -27,6 +27,12 @@ struct python_layout {
     struct {
         uint16_t ascii, compact;
     } text;
+    struct {
+        /* Of the collector in the interpreter's state. From 3.13, `published` says instead where
+         * the runtime keeps that offset for debuggers, as it may differ between patch releases. */
+        uint16_t state, published;
+        uint16_t collecting;
+    } collector;
 };
 
 /* The same in all of them. */
@@ -36,13 +42,17 @@ enum {
     PYTHON_BYTES_DATA = 32,
     PYTHON_TEXT_STATE = 32,
     PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_GC_ENABLED = 12,
+    /* The oldest generation's statistics, which start with its count, lie before `collecting`. */
+    PYTHON_GC_STATS_BYTES = 24,
 };
 
 struct python {
     char version[32];
     const struct python_layout *layout; /* NULL for an interpreter that cannot be read */
     const void *code_type;
-    bool has_own_file; /* false where it is linked into a program that does other things */
+    const char *collector; /* the main interpreter's, or NULL */
+    bool has_own_file;     /* false where it is linked into a program that does other things */
     /* Neither needs the GIL. */
     const char *(*thread_state)(void);
     int (*is_finalizing)(void);
