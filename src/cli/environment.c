@@ -104,11 +104,11 @@ bool environment_use_simulator(void)
     if (!usable)
         return false;
     set_list("LD_LIBRARY_PATH", usable, getenv("LD_LIBRARY_PATH"));
-    /* Python's packages reach NVIDIA's own copies by an RPATH or a full path, which outrank that.
-     */
-    g_autofree char *runtime = g_strdup_printf("%s/libcudart.so.%d:%s/libcupti.so.13", usable,
-                                               CUDA_VERSION / 1000, usable);
-    set_list("LD_PRELOAD", getenv("LD_PRELOAD"), runtime);
+    /* Python's packages find NVIDIA's own copies by an RPATH or a full path, which outrank that. */
+    g_autofree char *libraries = g_strdup_printf(
+        "%s/libcudart.so.%d:%s/libcupti.so.13:%s/libcublas-sim.so:%s/libcudnn-sim.so", usable,
+        CUDA_VERSION / 1000, usable, usable, usable);
+    set_list("LD_PRELOAD", getenv("LD_PRELOAD"), libraries);
     return true;
 }
 

@@ -4,7 +4,8 @@
 src_libcommand_la_SOURCES += src/sim/settings.c src/sim/settings.h
 
 simdir = $(pkglibdir)/sim
-SIM_SHARED = src/sim/libcuda.la src/sim/libcudart.la src/sim/libcupti.la src/sim/libnvrtc.la
+SIM_SHARED = src/sim/libcuda.la src/sim/libcudart.la src/sim/libcupti.la src/sim/libnvrtc.la \
+	src/sim/libnvidia-ml.la src/sim/libcublas-sim.la src/sim/libcudnn-sim.la
 noinst_LTLIBRARIES += $(SIM_SHARED)
 
 # -Bsymbolic: a preloaded library must see only the calls that it would see on a real driver.
@@ -15,7 +16,8 @@ src_sim_libcuda_la_SOURCES = src/sim/private.h src/sim/settings.c \
 	src/sim/driver/entry.h src/sim/driver/objects.h \
 	src/sim/driver/allocation.c src/sim/driver/array.c src/sim/driver/capacity.c \
 	src/sim/driver/capture.c src/sim/driver/context.c src/sim/driver/copy.c \
-	src/sim/driver/green.c \
+	src/sim/driver/green.c src/sim/driver/host.c src/sim/driver/lock.c \
+	src/sim/machine.h src/sim/usage.c src/sim/usage.h \
 	src/sim/driver/device.c src/sim/driver/entry.c src/sim/driver/event.c \
 	src/sim/driver/handle.c src/sim/driver/ipc.c src/sim/driver/memory.c \
 	src/sim/driver/missing.c src/sim/driver/module.c src/sim/driver/pointer.c src/sim/driver/pool.c \
@@ -38,6 +40,21 @@ src_sim_libcupti_la_SOURCES = src/sim/settings.c \
 	src/sim/cupti/missing.c
 src_sim_libcupti_la_LIBADD = src/libbase.la -ldl
 src_sim_libcupti_la_LDFLAGS = $(SIM_TOOLKIT_LINK)
+
+src_sim_libnvidia_ml_la_SOURCES = src/sim/settings.c src/sim/usage.c \
+	src/sim/nvml/devices.c src/sim/nvml/nvml.h src/sim/nvml/processes.c
+src_sim_libnvidia_ml_la_LIBADD = src/libbase.la -ldl
+src_sim_libnvidia_ml_la_LDFLAGS = $(SIM_LINK) -version-number 1
+
+# These two have names of their own: they are preloaded beside NVIDIA's, as math/math.h explains.
+src_sim_libcublas_sim_la_SOURCES = src/sim/math/cublas.c src/sim/math/launch.c src/sim/math/math.h
+src_sim_libcublas_sim_la_LIBADD = src/libbase.la -ldl
+src_sim_libcublas_sim_la_LDFLAGS = $(SIM_LINK) -avoid-version
+src_sim_libcudnn_sim_la_SOURCES = src/sim/math/cudnn.c src/sim/math/cudnn.h \
+	src/sim/math/cudnn_graph.c src/sim/math/cudnn_rnn.c src/sim/math/launch.c
+src_sim_libcudnn_sim_la_LIBADD = src/libbase.la -ldl
+src_sim_libcudnn_sim_la_LDFLAGS = $(SIM_LINK) -avoid-version
+EXTRA_DIST += src/sim/math/cublas.def src/sim/math/cudnn.def
 
 src_sim_libnvrtc_la_SOURCES = \
 	src/sim/nvrtc/compiler.c src/sim/nvrtc/compiler.h src/sim/nvrtc/program.c

@@ -51,6 +51,23 @@ static bool parse_memory(const char *text, uint64_t *bytes, struct option_error 
             refuse(error, "'%.100s' is not a size from 1 byte to 1T", text));
 }
 
+static bool parse_overhead(const char *text, uint64_t *bytes, struct option_error *error)
+{
+    return options_parse_size(text, bytes, error) &&
+           (*bytes <= MAX_MEMORY || refuse(error, "'%.100s' is not a size up to 1T", text));
+}
+
+static bool parse_nvml(const char *text, enum sim_nvml *mode, struct option_error *error)
+{
+    static const char *const names[] = {"on", "off", "renumbered", "unlisted", "unmeasured"};
+
+    for (*mode = SIM_NVML_ON; *mode <= SIM_NVML_UNMEASURED; ++*mode) {
+        if (!strcmp(text, names[*mode]))
+            return true;
+    }
+    return refuse(error, "'%.100s' is not one of on|off|renumbered|unlisted|unmeasured", text);
+}
+
 static bool parse_failure(struct sim_settings *settings, const char *text,
                           struct option_error *error)
 {
@@ -70,6 +87,16 @@ static bool parse_value(struct sim_settings *settings, const char *key, const ch
         return parse_number(value, 0, SIM_MAX_DEVICES, &settings->devices, error);
     if (!strcmp(key, "memory"))
         return parse_memory(value, &settings->memory, error);
+    if (!strcmp(key, "context"))
+        return parse_overhead(value, &settings->context, error);
+    if (!strcmp(key, "module"))
+        return parse_overhead(value, &settings->module, error);
+    if (!strcmp(key, "pools"))
+        return parse_switch(value, "keep", "yield", &settings->pools_yield, error);
+    if (!strcmp(key, "nvml"))
+        return parse_nvml(value, &settings->nvml, error);
+    if (!strcmp(key, "kernel_ns"))
+        return parse_number(value, 0, UINT32_MAX, &settings->kernel_ns, error);
     if (!strcmp(key, "models"))
         return parse_switch(value, "alike", "mixed", &settings->mixed_models, error);
     if (!strcmp(key, "cost"))
@@ -92,14 +119,18 @@ static bool parse_value(struct sim_settings *settings, const char *key, const ch
         return parse_number(value, 1, UINT32_MAX, &settings->cupti_version, error);
     if (!strcmp(key, "cupti_drop"))
         return parse_number(value, 0, UINT32_MAX, &settings->cupti_drop, error);
-    return refuse(error, "no such setting; there are devices, memory, models, cost, driver, fail, "
+    return refuse(error, "no such setting; there are devices, memory, context, module, pools, "
+                         "nvml, models, cost, kernel_ns, driver, fail, "
                          "fault, share, counts, context_wait, cupti, cupti_version and cupti_drop");
 }
 
 bool sim_settings_parse(struct sim_settings *settings, const char *text, struct option_error *error)
 {
-    *settings = (struct sim_settings){
-        .devices = 1, .memory = UINT64_C(80) << 30, .driver = 13000, .cupti_version = 130001};
+    *settings = (struct sim_settings){.devices = 1,
+                                      .memory = UINT64_C(80) << 30,
+                                      .kernel_ns = 2500,
+                                      .driver = 13000,
+                                      .cupti_version = 130001};
 
     while (text && *text) {
         char pair[PATH_MAX];

@@ -139,7 +139,7 @@ START_TEST(a_pool_keeps_memory_until_a_wait_or_another_allocator_needs_it)
 {
     CUdeviceptr address;
 
-    start("memory=64M");
+    start("pools=yield,memory=64M");
     OK(cuMemAllocAsync(&address, MIB, NULL));
     OK(cuMemFreeAsync(address, NULL));
     ck_assert_uint_eq(available(), 32 * MIB);

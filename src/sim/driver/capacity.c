@@ -1,81 +1,67 @@
-/* How much of each device is taken. With share=FILE, each process keeps a row of that file up to
- * date, and holds a lock on it: the row of a process that has died no longer counts. */
-#include <fcntl.h>
-#include <unistd.h>
+/* How much of each device is taken, by this process and by those that share it. */
+#include <pthread.h>
 
 #include "base/message.h"
 #include "sim/driver/objects.h"
+#include "sim/usage.h"
 
-#define MAX_PROCESSES 256
-#define WHOLE_FILE MAX_PROCESSES /* the lock that orders all changes */
+static struct usage usage;
+static struct usage_row unpublished, *own = &unpublished;
 
-static uint64_t taken[SIM_MAX_DEVICES];
-static int file = -1;
-static int own_row;
-
-/* Lock N is byte N, whatever is stored there. With F_GETLK: whether another process holds it. */
-static bool lock(int command, short type, int number)
+/* A child would otherwise hold the lock on its parent's row after the parent has died. */
+static void leave_in_child(void)
 {
-    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
-
-    if (file < 0 || fcntl(file, command, &range))
-        return false;
-    return command != F_GETLK || range.l_type != F_UNLCK;
+    own = &unpublished;
+    usage_close(&usage);
 }
 
-static void publish(void)
-{
-    if (file >= 0 && pwrite(file, taken, sizeof(taken), own_row * (off_t)sizeof(taken)) < 0)
-        MESSAGE_ONCE("simulator: cannot write %s: %m", settings.share);
-}
-
+/* Unless devices are shared, the row serves NVML alone, and the driver can do without it. */
 bool capacity_open(void)
 {
-    if (!settings.share[0])
+    struct usage_row *row = usage_open(&usage, &settings) ? usage_join(&usage) : NULL;
+
+    if (row) {
+        own = row;
+        pthread_atfork(NULL, NULL, leave_in_child);
         return true;
-    file = open(settings.share, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    lock(F_SETLKW, F_WRLCK, WHOLE_FILE);
-    for (own_row = 0; own_row < MAX_PROCESSES; own_row++) {
-        if (lock(F_SETLK, F_WRLCK, own_row)) {
-            publish();
-            lock(F_SETLK, F_UNLCK, WHOLE_FILE);
-            return true;
-        }
     }
-    message("simulator: cannot share the devices through %s: %m", settings.share);
-    if (file >= 0)
-        close(file);
-    file = -1;
-    return false;
+    if (settings.share[0])
+        message("simulator: cannot share the devices through %s: %m", settings.share);
+    usage_close(&usage);
+    return !settings.share[0];
 }
 
 uint64_t capacity_free(CUdevice device)
 {
-    static uint64_t rows[MAX_PROCESSES][SIM_MAX_DEVICES];
-    ssize_t bytes = file < 0 ? 0 : pread(file, rows, sizeof(rows), 0);
-    uint64_t total = taken[device];
+    int index = device_index(device);
+    uint64_t total = own->bytes[index];
 
-    for (int row = 0; row < bytes / (ssize_t)sizeof(rows[0]); row++) {
-        if (rows[row][device] && lock(F_GETLK, F_WRLCK, row))
-            total += rows[row][device];
+    for (int row = 0; settings.share[0] && row < usage.table->count; row++) {
+        uint64_t bytes = usage.table->rows[row].bytes[index];
+        if (bytes && usage_is_held(&usage, row))
+            total += bytes;
     }
     return total < settings.memory ? settings.memory - total : 0;
 }
 
 bool capacity_take(CUdevice device, uint64_t bytes)
 {
-    lock(F_SETLKW, F_WRLCK, WHOLE_FILE);
+    if (settings.share[0])
+        usage_lock(&usage);
     bool fits = bytes <= capacity_free(device);
-    if (fits) {
-        taken[device] += bytes;
-        publish();
-    }
-    lock(F_SETLK, F_UNLCK, WHOLE_FILE);
+    if (fits)
+        own->bytes[device_index(device)] += bytes;
+    if (settings.share[0])
+        usage_unlock(&usage);
     return fits;
 }
 
 void capacity_return(CUdevice device, uint64_t bytes)
 {
-    taken[device] -= bytes;
-    publish();
+    own->bytes[device_index(device)] -= bytes;
+}
+
+void capacity_count_contexts(CUdevice device, int change)
+{
+    own->contexts[device_index(device)] += change;
 }

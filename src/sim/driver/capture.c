@@ -106,7 +106,7 @@ CUresult capture_check_context(CUcontext context)
 
     LIST_FOREACH(capture, &captures, link)
     {
-        if (capture->origin->context == context)
+        if (capture->origin->context == context || capture->origin->context->parent == context)
             result = invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
     return result;
@@ -276,7 +276,7 @@ STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, NEEDS_INIT, (CUstream stream, C
     return CUDA_SUCCESS;
 }
 
-STREAM_ENTRY(cuStreamIsCapturing, , _ptsz, 10000, NEEDS_INIT,
+STREAM_ENTRY(cuStreamIsCapturing, , _ptsz, 10000, NEEDS_INIT | READS,
              (CUstream stream, CUstreamCaptureStatus *status), (stream, status))
 {
     TRY(stream_find(&stream));

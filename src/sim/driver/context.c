@@ -3,7 +3,7 @@
 
 #define COST_IDLE_SYNC 1300
 
-static CUcontext contexts; /* the dead too */
+static _Atomic(CUcontext) contexts; /* the dead too; it only grows, and at its head */
 static CUcontext primaries[SIM_MAX_DEVICES];
 static uint64_t last_id;
 
@@ -14,16 +14,20 @@ CUresult context_check(CUcontext context)
     return context->alive ? context->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-static CUresult known(CUcontext context)
+CUresult context_known(CUcontext context)
 {
-    return handle_check(HANDLE_CONTEXT, context) ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+    for (CUcontext at = contexts; at; at = at->next) {
+        if (at == context && at->known)
+            return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_INVALID_CONTEXT;
 }
 
 /* NULL stands for the current context. A fault does not count here. */
 static CUresult find_alive(CUcontext *context)
 {
     if (*context)
-        TRY(known(*context));
+        TRY(context_known(*context));
     else
         *context = this_thread.context;
     return *context && (*context)->alive ? CUDA_SUCCESS : context_check(*context);
@@ -46,17 +50,23 @@ static CUcontext context_new(CUdevice device, bool primary)
     context->parent = NULL;
     context->flags = 0;
     context->fault = CUDA_SUCCESS;
-    return handle_add(HANDLE_CONTEXT, context);
+    context->known = true;
+    return context;
 }
 
-static void bring_to_life(CUcontext context)
+/* A green context shares the memory of its primary one. */
+static CUresult bring_to_life(CUcontext context)
 {
-    context->alive = true;
+    if (!context->parent && !capacity_take(context->device, settings.context))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    capacity_count_contexts(context->device, 1);
     context->id = ++last_id;
+    context->alive = true;
     context->legacy = stream_new(context, 0);
     context->limits[CU_LIMIT_STACK_SIZE] = 1024;
     context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = MIB;
     context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * MIB;
+    return CUDA_SUCCESS;
 }
 
 static void tear_down(CUcontext context)
@@ -71,6 +81,9 @@ static void tear_down(CUcontext context)
     arrays_drop(context);
     allocations_drop(context);
     map_clear(&context->peers);
+    context->barrier_count = 0;
+    capacity_count_contexts(context->device, -1);
+    capacity_return(context->device, context->parent ? 0 : settings.context);
 }
 
 void context_finish_all(void)
@@ -118,7 +131,7 @@ ENTRY(cuDevicePrimaryCtxRetain, , 7000, NEEDS_INIT | ALLOCATES,
     REQUIRE(result);
     TRY(find_primary(result, device));
     if (!(*result)->alive)
-        bring_to_life(*result);
+        TRY(bring_to_life(*result));
     (*result)->references++;
     return CUDA_SUCCESS;
 }
@@ -148,14 +161,13 @@ CUresult context_new_green(CUcontext *green, CUdevice device)
     *green = context_new(device, false);
     (*green)->parent = primary;
     primary->greens++;
-    bring_to_life(*green);
-    return CUDA_SUCCESS;
+    return bring_to_life(*green);
 }
 
 CUresult context_destroy_green(CUcontext green)
 {
     tear_down(green);
-    handle_remove(HANDLE_CONTEXT, green);
+    green->known = false;
     green->parent->greens--;
     green->parent = NULL;
     return run_cuDevicePrimaryCtxRelease_v2(green->device);
@@ -196,10 +208,10 @@ ENTRY(cuDevicePrimaryCtxSetFlags, _v2, 11000, NEEDS_INIT, (CUdevice device, unsi
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuCtxPushCurrent, _v2, 4000, NEEDS_INIT, (CUcontext context), (context))
+ENTRY(cuCtxPushCurrent, _v2, 4000, NEEDS_INIT | NO_LOCK, (CUcontext context), (context))
 {
     REQUIRE(context);
-    TRY(known(context));
+    TRY(context_known(context));
     if (this_thread.depth == CONTEXT_STACK_DEPTH)
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (this_thread.context)
@@ -218,11 +230,11 @@ ENTRY(cuCtxPopCurrent, _v2, 4000, NEEDS_INIT | NO_LOCK, (CUcontext * context), (
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuCtxSetCurrent, , 4000, NEEDS_INIT, (CUcontext context), (context))
+ENTRY(cuCtxSetCurrent, , 4000, NEEDS_INIT | NO_LOCK, (CUcontext context), (context))
 {
     if (!context)
         return this_thread.context ? run_cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
-    TRY(known(context));
+    TRY(context_known(context));
     this_thread.context = context;
     return CUDA_SUCCESS;
 }
@@ -240,7 +252,10 @@ ENTRY(cuCtxCreate, _v2, 3020, NEEDS_INIT | ALLOCATES,
     *result = context_new(device, false);
     (*result)->flags = flags;
     (*result)->references = 1;
-    bring_to_life(*result);
+    if (bring_to_life(*result)) {
+        (*result)->known = false;
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     return run_cuCtxPushCurrent_v2(*result);
 }
 
@@ -266,10 +281,10 @@ ENTRY(cuCtxCreate, _v4, 12050, NEEDS_INIT | ALLOCATES,
 ENTRY(cuCtxDestroy, _v2, 4000, NEEDS_INIT, (CUcontext context), (context))
 {
     REQUIRE(context);
-    if (known(context) || context->primary || context->parent)
+    if (context_known(context) || context->primary || context->parent)
         return CUDA_ERROR_INVALID_CONTEXT;
     tear_down(context);
-    handle_remove(HANDLE_CONTEXT, context);
+    context->known = false;
     return this_thread.context == context ? run_cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
 }
 
@@ -288,7 +303,7 @@ ENTRY(cuCtxAttach, , 2000, NEEDS_CONTEXT, (CUcontext * context, unsigned flags),
 
 ENTRY(cuCtxDetach, , 2000, NEEDS_INIT, (CUcontext context), (context))
 {
-    if (known(context) || context != this_thread.context)
+    if (context_known(context) || context != this_thread.context)
         return CUDA_ERROR_INVALID_CONTEXT;
     if (context->references <= 1)
         return run_cuCtxDestroy_v2(context);
@@ -296,30 +311,38 @@ ENTRY(cuCtxDetach, , 2000, NEEDS_INIT, (CUcontext context), (context))
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuCtxGetDevice, _v2, 13000, NEEDS_INIT, (CUdevice * device, CUcontext context),
+ENTRY(cuCtxGetDevice, _v2, 13000, NEEDS_INIT | NO_LOCK, (CUdevice * device, CUcontext context),
       (device, context))
 {
     TRY(find_alive(&context));
     return GIVE(device, context->device);
 }
 
-ENTRY(cuCtxGetDevice, , 2000, NEEDS_INIT, (CUdevice * device), (device))
+ENTRY(cuCtxGetDevice, , 2000, NEEDS_INIT | NO_LOCK, (CUdevice * device), (device))
 {
     return run_cuCtxGetDevice_v2(device, NULL);
 }
 
-ENTRY(cuCtxGetId, , 12000, NEEDS_INIT, (CUcontext context, unsigned long long *id), (context, id))
+ENTRY(cuCtxGetId, , 12000, NEEDS_INIT | NO_LOCK, (CUcontext context, unsigned long long *id),
+      (context, id))
 {
     TRY(find_alive(&context));
     return GIVE(id, context->id);
 }
 
-ENTRY(cuCtxGetFlags, , 7000, NEEDS_CONTEXT, (unsigned *flags), (flags))
+ENTRY(cuCtxGetFlags, , 7000, NEEDS_CONTEXT | NO_LOCK, (unsigned *flags), (flags))
 {
     return GIVE(flags, this_thread.context->flags);
 }
 
-ENTRY(cuCtxGetApiVersion, , 3020, NEEDS_INIT, (CUcontext context, unsigned *version),
+ENTRY(cuCtxSetFlags, , 12010, NEEDS_CONTEXT, (unsigned flags), (flags))
+{
+    REQUIRE(!(flags & ~CU_CTX_FLAGS_MASK));
+    this_thread.context->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuCtxGetApiVersion, , 3020, NEEDS_INIT | NO_LOCK, (CUcontext context, unsigned *version),
       (context, version))
 {
     TRY(find_alive(&context));
@@ -360,7 +383,7 @@ ENTRY(cuCtxEnablePeerAccess, , 4000, NEEDS_CONTEXT, (CUcontext peer, unsigned fl
     CUcontext context = this_thread.context;
 
     REQUIRE(!flags);
-    TRY(known(peer));
+    TRY(context_known(peer));
     TRY(context_check(peer));
     if (peer->device == context->device)
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
@@ -372,7 +395,7 @@ ENTRY(cuCtxEnablePeerAccess, , 4000, NEEDS_CONTEXT, (CUcontext peer, unsigned fl
 
 ENTRY(cuCtxDisablePeerAccess, , 4000, NEEDS_CONTEXT, (CUcontext peer), (peer))
 {
-    TRY(known(peer));
+    TRY(context_known(peer));
     work_finish_context(this_thread.context);
     return map_remove(&peer->peers, this_thread.context->id) ? CUDA_SUCCESS
                                                              : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;

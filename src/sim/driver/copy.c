@@ -183,7 +183,7 @@ STREAM_ENTRY(cuMemcpyPeerAsync, , _ptsz, 4000, NEEDS_CONTEXT,
               CUstream stream),
              (target, to, source, from, bytes, stream))
 {
-    if (handle_check(HANDLE_CONTEXT, to) || handle_check(HANDLE_CONTEXT, from))
+    if (context_known(to) || context_known(from))
         return CUDA_ERROR_INVALID_CONTEXT;
     return copy(target, DEVICE_SIDE, source, DEVICE_SIDE, bytes, stream, false);
 }

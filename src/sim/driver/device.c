@@ -1,8 +1,10 @@
 /* What the devices say about themselves. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "sim/driver/objects.h"
+#include "sim/machine.h"
 
 #define ATTRIBUTE(name) [CU_DEVICE_ATTRIBUTE_##name]
 
@@ -40,22 +42,74 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     ATTRIBUTE(HOST_REGISTER_SUPPORTED) = 1,
     ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) = 1,
     ATTRIBUTE(MEMORY_POOLS_SUPPORTED) = 1,
+#if CUDA_VERSION >= 12090
+    ATTRIBUTE(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) = 1,
+#endif
+    ATTRIBUTE(COOPERATIVE_LAUNCH) = 1,
+    ATTRIBUTE(GPU_OVERLAP) = 1,
+    ATTRIBUTE(IPC_EVENT_SUPPORTED) = 1,
+    ATTRIBUTE(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) = 1,
     ATTRIBUTE(DMA_BUF_SUPPORTED) = 1,
 };
 
-/* All devices are the first, unless models=mixed makes them take turns. */
-static const struct model {
-    int major, minor, multiprocessors;
-} models[] = {{8, 0, 108}, {9, 0, 132}, {7, 5, 40}};
+static int indexes[SIM_MAX_DEVICES];
+static int visible;
+
+/* The device that a word of CUDA_VISIBLE_DEVICES names, by its number or by a start of its UUID
+ * that no other has; -1 for none. */
+static int index_named(const char *word, size_t length)
+{
+    char uuid[MACHINE_UUID_TEXT], *end;
+    long number = strtol(word, &end, 10);
+    int found = -1, matches = 0;
+
+    if (end != word)
+        return number >= 0 && number < (long)settings.devices ? (int)number : -1;
+    for (int index = 0; length > strlen("GPU-") && index < (int)settings.devices; index++) {
+        machine_uuid_text(index, uuid);
+        if (!strncmp(uuid, word, length)) {
+            found = index;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : -1;
+}
+
+/* The list ends before its first word that names no device. */
+CUresult devices_choose(void)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    unsigned chosen = 0;
+
+    for (visible = 0; !list && visible < (int)settings.devices; visible++)
+        indexes[visible] = visible;
+    while (list && *list) {
+        size_t length = strcspn(list, ",");
+        int index = index_named(list, length);
+        if (index < 0)
+            break;
+        if (chosen & 1U << index)
+            return CUDA_ERROR_INVALID_DEVICE;
+        chosen |= 1U << index;
+        indexes[visible++] = index;
+        list += length + (list[length] == ',');
+    }
+    return visible ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+int device_index(CUdevice device)
+{
+    return indexes[device];
+}
 
 CUresult device_check(CUdevice device)
 {
-    return device >= 0 && device < (int)settings.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < visible ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 ENTRY(cuDeviceGetCount, , 2000, NEEDS_INIT | NO_LOCK, (int *count), (count))
 {
-    return GIVE(count, (int)settings.devices);
+    return GIVE(count, visible);
 }
 
 ENTRY(cuDeviceGet, , 2000, NEEDS_INIT | NO_LOCK, (CUdevice * device, int ordinal),
@@ -65,39 +119,41 @@ ENTRY(cuDeviceGet, , 2000, NEEDS_INIT | NO_LOCK, (CUdevice * device, int ordinal
     return GIVE(device, ordinal);
 }
 
-ENTRY(cuDeviceGetName, , 2000, NEEDS_INIT, (char *name, int size, CUdevice device),
+ENTRY(cuDeviceGetName, , 2000, NEEDS_INIT | NO_LOCK, (char *name, int size, CUdevice device),
       (name, size, device))
 {
     TRY(device_check(device));
     REQUIRE(name && size > 0);
-    snprintf(name, (size_t)size, "Simulated GPU");
+    snprintf(name, (size_t)size, SIM_DEVICE_NAME);
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuDeviceGetUuid, _v2, 11040, NEEDS_INIT, (CUuuid * uuid, CUdevice device), (uuid, device))
+ENTRY(cuDeviceGetUuid, _v2, 11040, NEEDS_INIT | NO_LOCK, (CUuuid * uuid, CUdevice device),
+      (uuid, device))
 {
     TRY(device_check(device));
     REQUIRE(uuid);
-    *uuid = (CUuuid){"Simulated GPU"};
-    uuid->bytes[sizeof(uuid->bytes) - 1] = (char)device;
+    machine_uuid(device_index(device), uuid->bytes);
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuDeviceGetUuid, , 9020, NEEDS_INIT, (CUuuid * uuid, CUdevice device), (uuid, device))
+ENTRY(cuDeviceGetUuid, , 9020, NEEDS_INIT | NO_LOCK, (CUuuid * uuid, CUdevice device),
+      (uuid, device))
 {
     return run_cuDeviceGetUuid_v2(uuid, device);
 }
 
-ENTRY(cuDeviceGetPCIBusId, , 4010, NEEDS_INIT, (char *id, int size, CUdevice device),
+ENTRY(cuDeviceGetPCIBusId, , 4010, NEEDS_INIT | NO_LOCK, (char *id, int size, CUdevice device),
       (id, size, device))
 {
     TRY(device_check(device));
     REQUIRE(id && size > 0);
-    snprintf(id, (size_t)size, "0000:%02X:00.0", (unsigned)device + 1);
+    snprintf(id, (size_t)size, "0000:%02X:00.0", (unsigned)machine_bus(device_index(device)));
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuDeviceTotalMem, _v2, 3020, NEEDS_INIT, (size_t * bytes, CUdevice device), (bytes, device))
+ENTRY(cuDeviceTotalMem, _v2, 3020, NEEDS_INIT | NO_LOCK, (size_t * bytes, CUdevice device),
+      (bytes, device))
 {
     TRY(device_check(device));
     return GIVE(bytes, settings.memory);
@@ -105,7 +161,7 @@ ENTRY(cuDeviceTotalMem, _v2, 3020, NEEDS_INIT, (size_t * bytes, CUdevice device)
 
 static const struct model *model_of(CUdevice device)
 {
-    return &models[settings.mixed_models ? device % SIM_COUNT(models) : 0];
+    return machine_model(&settings, device_index(device));
 }
 
 unsigned device_multiprocessors(CUdevice device)
@@ -121,7 +177,7 @@ ENTRY(cuDeviceGetAttribute, , 2000, NEEDS_INIT | NO_LOCK,
     const struct model *model = model_of(device);
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
-        return GIVE(value, device + 1);
+        return GIVE(value, machine_bus(device_index(device)));
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
         return GIVE(value, model->major);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
@@ -133,8 +189,8 @@ ENTRY(cuDeviceGetAttribute, , 2000, NEEDS_INIT | NO_LOCK,
     }
 }
 
-ENTRY(cuDeviceCanAccessPeer, , 4000, NEEDS_INIT, (int *can, CUdevice device, CUdevice peer),
-      (can, device, peer))
+ENTRY(cuDeviceCanAccessPeer, , 4000, NEEDS_INIT | NO_LOCK,
+      (int *can, CUdevice device, CUdevice peer), (can, device, peer))
 {
     TRY(device_check(device));
     TRY(device_check(peer));

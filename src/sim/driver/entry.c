@@ -11,13 +11,15 @@
 _Thread_local struct thread this_thread;
 struct sim_settings settings;
 const struct sim_observer *_Atomic observer;
-pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The linker gathers the rows that ENTRY() makes. */
 extern struct entry_point *__start_sim_entries[], *__stop_sim_entries[];
 #define FIRST_ROW __start_sim_entries
 #define END_OF_ROWS __stop_sim_entries
 
+#define MAX_ENTRIES 1024
+
+static _Alignas(64) _Atomic uint64_t counts[THREAD_SHARDS][MAX_ENTRIES];
 static struct option_error settings_error;
 static _Atomic CUresult state = CUDA_ERROR_NOT_INITIALIZED;
 static bool forked;
@@ -25,13 +27,27 @@ static _Atomic uint64_t calls_towards_failure;
 
 static void after_fork(void)
 {
-    pthread_mutex_init(&driver_lock, NULL);
+    driver_lock_reset();
     if (state == CUDA_SUCCESS) {
         forked = true;
         state = CUDA_ERROR_NOT_INITIALIZED;
     }
-    for (struct entry_point **row = FIRST_ROW; row < END_OF_ROWS; row++)
-        (*row)->calls = 0;
+    memset(counts, 0, sizeof(counts));
+}
+
+/* A program may clear its environment before it loads the driver, but cannot change its machine. */
+static const char *settings_at_start(void)
+{
+    static char *entry;
+    static size_t capacity;
+    FILE *file = fopen("/proc/self/environ", "re");
+    bool found = false;
+
+    while (file && !found && getdelim(&entry, &capacity, '\0', file) > 0)
+        found = !strncmp(entry, "GPUHEAP_SIM=", strlen("GPUHEAP_SIM="));
+    if (file)
+        fclose(file);
+    return found ? entry + strlen("GPUHEAP_SIM=") : NULL;
 }
 
 /* Runs again in cuInit(), as a program may set the variable itself. Otherwise nothing is written
@@ -44,12 +60,14 @@ static void load_settings(void)
     if (text == loaded)
         return;
     loaded = text;
-    if (sim_settings_parse(&settings, text, &settings_error))
+    if (sim_settings_parse(&settings, text ? text : settings_at_start(), &settings_error))
         settings_error.text[0] = '\0';
 }
 
 __attribute__((constructor)) static void start(void)
 {
+    for (struct entry_point **row = FIRST_ROW; row < END_OF_ROWS; row++)
+        (*row)->number = (unsigned)(row - FIRST_ROW) % MAX_ENTRIES;
     load_settings();
     pthread_atfork(NULL, NULL, after_fork);
 }
@@ -83,8 +101,10 @@ uint64_t gpuheap_sim_calls(const char *name)
     uint64_t calls = 0;
 
     for (struct entry_point **row = FIRST_ROW; row < END_OF_ROWS; row++) {
-        if (!name || !strcmp((*row)->name, name))
-            calls += (*row)->calls;
+        if (name && strcmp((*row)->name, name) != 0)
+            continue;
+        for (int shard = 0; shard < THREAD_SHARDS; shard++)
+            calls += counts[shard][(*row)->number];
     }
     return calls;
 }
@@ -94,9 +114,9 @@ void gpuheap_sim_observe(const struct sim_observer *new_observer)
     observer = new_observer;
 }
 
-void spend(uint64_t start_ns, uint64_t ns)
+void spend_until(uint64_t ns)
 {
-    while (settings.charge_costs && clock_ns(CLOCK_MONOTONIC) - start_ns < ns)
+    while (settings.charge_costs && clock_ns(CLOCK_MONOTONIC) < ns)
         ;
 }
 
@@ -112,16 +132,18 @@ static bool must_fail(const struct entry_point *entry)
 CUresult entry_begin(struct thread *thread, struct entry_point *entry)
 {
     thread->entry = entry;
-    thread->cost_ns = 0;
+    thread->clock_ns = thread->cost_ns = 0;
     thread->observer = observer;
-    atomic_fetch_add_explicit(&entry->calls, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&counts[thread_shard(thread)][entry->number], 1,
+                              memory_order_relaxed);
     if (thread->observer)
         thread->observer->call_begins(entry->symbol, &entry->observer_id);
-    if (!(entry->needs & NO_LOCK)) {
-        pthread_mutex_lock(&driver_lock);
-        if (settings.charge_costs)
-            thread->started_ns = clock_ns(CLOCK_MONOTONIC);
-    }
+    if (entry->needs & READS)
+        driver_lock_to_read(thread);
+    else if (!(entry->needs & NO_LOCK))
+        driver_lock();
+    if (settings.charge_costs && !(entry->needs & (NO_LOCK | READS)))
+        thread->clock_ns = clock_ns(CLOCK_MONOTONIC);
 
     if (entry->needs & NEEDS_INIT)
         TRY(state);
@@ -136,10 +158,13 @@ CUresult entry_begin(struct thread *thread, struct entry_point *entry)
 
 CUresult entry_end(struct thread *thread, const struct entry_point *entry, CUresult result)
 {
-    if (!(entry->needs & NO_LOCK))
-        pthread_mutex_unlock(&driver_lock);
-    if (thread->cost_ns)
-        spend(thread->started_ns, thread->cost_ns);
+    if (thread->reading)
+        driver_unlock_reader(thread);
+    else if (!(entry->needs & NO_LOCK))
+        driver_unlock();
+    if (settings.charge_costs && (thread->clock_ns || thread->cost_ns))
+        spend_until((thread->clock_ns ? thread->clock_ns : clock_ns(CLOCK_MONOTONIC)) +
+                    thread->cost_ns);
     if (thread->observer)
         thread->observer->call_ends((int)result);
     thread->entry = NULL;
@@ -156,8 +181,7 @@ ENTRY(cuInit, , 2000, NEEDS_NOTHING, (unsigned flags), (flags))
         MESSAGE_ONCE("GPUHEAP_SIM: %s", settings_error.text);
         return CUDA_ERROR_INVALID_VALUE;
     }
-    if (!settings.devices)
-        return CUDA_ERROR_NO_DEVICE;
+    TRY(devices_choose());
     if (!capacity_open())
         return CUDA_ERROR_OPERATING_SYSTEM;
     state = CUDA_SUCCESS;
@@ -254,7 +278,8 @@ ENTRY(cuGetExportTable, , 3000, NO_LOCK, (const void **table, const CUuuid *id),
 {
     REQUIRE(table && id);
     *table = NULL;
-    MESSAGE_ONCE("the simulated device cannot run NVIDIA's own runtime or libraries: "
-                 "build the program with nvcc -cudart shared");
+    MESSAGE_ONCE("the simulated device cannot start NVIDIA's static runtime, which is part of "
+                 "libraries such as cuFFT, "
+                 "cuSOLVER and NCCL, and of a program built without nvcc -cudart shared");
     return CUDA_ERROR_NOT_SUPPORTED;
 }

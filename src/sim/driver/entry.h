@@ -21,6 +21,7 @@ enum needs {
     UNSAFE_IN_CAPTURE = 4,
     ALLOCATES = 8, /* an injected failure is then CUDA_ERROR_OUT_OF_MEMORY */
     NO_LOCK = 16,
+    READS = 32, /* changes nothing, and so shares the lock with others that do not */
     ALLOCATOR = NEEDS_CONTEXT | UNSAFE_IN_CAPTURE | ALLOCATES
 };
 
@@ -32,26 +33,43 @@ struct entry_point {
     int needs;
     bool per_thread;
     _Atomic uint32_t observer_id;
-    _Atomic uint64_t calls;
+    unsigned number; /* among all entry points */
 };
 
 #define CONTEXT_STACK_DEPTH 64
+#define THREAD_SHARDS 16
 
 struct thread {
     CUcontext context; /* the current one */
     CUcontext below[CONTEXT_STACK_DEPTH];
     int depth;
     CUstreamCaptureMode capture_mode;
-    uint64_t id;                         /* given on first use of a per-thread stream */
     const struct entry_point *entry;     /* the call in progress */
     const struct sim_observer *observer; /* who saw it begin */
-    uint64_t started_ns, cost_ns;
+    unsigned number;                     /* given on its first call */
+    bool reading;
+    uint64_t clock_ns; /* when the call began, or when the work ends that it has waited for */
+    uint64_t cost_ns;
 };
 
 extern _Thread_local struct thread this_thread;
 extern struct sim_settings settings;
 extern const struct sim_observer *_Atomic observer;
-extern pthread_mutex_t driver_lock;
+
+/* lock.c. Counters that every call writes are kept once for each shard of the threads. */
+unsigned thread_shard(struct thread *thread);
+void driver_lock(void);
+void driver_unlock(void);
+void driver_lock_to_read(struct thread *thread);
+void driver_unlock_reader(struct thread *thread);
+void driver_lock_reset(void);
+
+/* For a call that READS and finds that it must write. True if it had to let go of the lock. */
+bool driver_lock_to_write(void);
+
+/* Lets go of the lock until another thread has run a piece of work. */
+void driver_await_progress(void);
+void driver_announce_progress(void);
 
 CUresult entry_begin(struct thread *thread, struct entry_point *entry);
 CUresult entry_end(struct thread *thread, const struct entry_point *entry, CUresult result);
@@ -63,8 +81,8 @@ static inline void charge(uint64_t ns)
     this_thread.cost_ns += ns;
 }
 
-/* With cost=published, keeps the processor busy until that long after `start_ns`. */
-void spend(uint64_t start_ns, uint64_t ns);
+/* With cost=published, keeps the processor busy until then. */
+void spend_until(uint64_t ns);
 
 /* Defines `symbol` as `function` behind a plain prologue. UCX overwrites the first bytes of the
  * real driver's functions, and can move only a few kinds of instruction out of the way. */

@@ -7,6 +7,7 @@
 #define COST_RECORD 93
 #define COST_TIMED_RECORD 2500
 #define COST_QUERY 74
+#define COST_CONTEXT_EVENT 1300 /* not published: as much as a wait for an idle context */
 
 struct CUevent_st {
     CUcontext context;
@@ -75,10 +76,14 @@ static CUresult begin_record(CUevent event, CUcontext context, size_t marks)
     return CUDA_SUCCESS;
 }
 
+/* Without the device's clock, an event takes its time from the first stream that it covers. */
 static void add_mark(CUevent event, CUstream stream)
 {
-    event->marks[event->count++] = (struct mark){stream, stream->submitted};
-    if (event->time_ns && !event->awaits_time) {
+    event->marks[event->count++] = (struct mark){stream, stream->submitted, stream->end_ns};
+    if (event->time_ns && settings.charge_costs) {
+        if (stream->end_ns > event->time_ns)
+            event->time_ns = stream->end_ns;
+    } else if (event->time_ns && !event->awaits_time) {
         event->awaits_time = true;
         LIST_INSERT_HEAD(&stream->last->events, event, time_link);
     }
@@ -117,7 +122,7 @@ STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, NEEDS_INIT, (CUevent event, CUstream 
 {
     TRY(stream_use(&stream));
     if (!stream->capture)
-        work_end(stream);
+        work_begin(stream);
     TRY(begin_record(event, stream->context, 1));
     if (stream->capture) {
         event->capture = capture_id(stream);
@@ -128,12 +133,23 @@ STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, NEEDS_INIT, (CUevent event, CUstream 
     return CUDA_SUCCESS;
 }
 
+/* In a capture, the external form is treated as the plain one. */
+STREAM_ENTRY(cuEventRecordWithFlags, , _ptsz, 11010, NEEDS_INIT,
+             (CUevent event, CUstream stream, unsigned flags), (event, stream, flags))
+{
+    REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL);
+    TRY(stream_find(&stream));
+    if (flags && !stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    return run_cuEventRecord(event, stream);
+}
+
 ENTRY(cuCtxRecordEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event), (context, event))
 {
     CUstream stream;
     size_t busy = 0;
 
-    if (handle_check(HANDLE_CONTEXT, context))
+    if (context_known(context))
         return CUDA_ERROR_INVALID_CONTEXT;
     TRY(context_check(context));
     TRY(capture_check_context(context));
@@ -142,6 +158,7 @@ ENTRY(cuCtxRecordEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event),
         busy++;
     }
     TRY(begin_record(event, context, busy));
+    charge(COST_CONTEXT_EVENT);
     for (CUcontext at = context; at; at = context_next_covered(context, at)) {
         LIST_FOREACH(stream, &at->busy, busy_link)
         add_mark(event, stream);
@@ -191,6 +208,29 @@ STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, NEEDS_INIT,
     return CUDA_SUCCESS;
 }
 
+ENTRY(cuCtxWaitEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event), (context, event))
+{
+    TRY(context_known(context));
+    TRY(context_check(context));
+    TRY(handle_check(HANDLE_EVENT, event));
+    TRY(capture_check_context(context));
+    if (event->capture && capture_id(event->captured.stream) == event->capture)
+        return capture_refuse(event->captured.stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    charge(COST_CONTEXT_EVENT);
+    for (size_t i = 0; i < event->count; i++)
+        work_add_barrier(context, event->marks[i]);
+    return CUDA_SUCCESS;
+}
+
+static bool has_happened(CUevent event)
+{
+    bool done = true;
+
+    EACH_MARK(i, event)
+    done &= work_is_done(event->marks[i]);
+    return done;
+}
+
 ENTRY(cuEventElapsedTime, _v2, 12080, NEEDS_INIT, (float *ms, CUevent start, CUevent end),
       (ms, start, end))
 {
@@ -198,8 +238,10 @@ ENTRY(cuEventElapsedTime, _v2, 12080, NEEDS_INIT, (float *ms, CUevent start, CUe
     TRY(check_observable(end));
     if (!start->time_ns || !end->time_ns)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (start->awaits_time || end->awaits_time)
+    if (!has_happened(start) || !has_happened(end))
         return CUDA_ERROR_NOT_READY;
+    TRY(handle_check(HANDLE_EVENT, start));
+    TRY(handle_check(HANDLE_EVENT, end));
     return GIVE(ms, (float)(int64_t)(end->time_ns - start->time_ns) / (float)NS_PER_MS);
 }
 

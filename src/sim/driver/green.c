@@ -6,8 +6,8 @@ static const char whole_device; /* the one descriptor */
 static CUresult find_green(CUgreenCtx green, CUcontext *context)
 {
     *context = (CUcontext)green;
-    return handle_check(HANDLE_CONTEXT, green) || !(*context)->parent ? CUDA_ERROR_INVALID_CONTEXT
-                                                                      : CUDA_SUCCESS;
+    return context_known(*context) || !(*context)->parent ? CUDA_ERROR_INVALID_CONTEXT
+                                                          : CUDA_SUCCESS;
 }
 
 ENTRY(cuDeviceGetDevResource, , 12040, NEEDS_INIT,

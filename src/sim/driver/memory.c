@@ -78,7 +78,7 @@ ENTRY(cuMemFree, _v2, 3020, NEEDS_CONTEXT | UNSAFE_IN_CAPTURE, (CUdeviceptr addr
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuMemGetInfo, _v2, 3020, NEEDS_CONTEXT, (size_t * available, size_t *total),
+ENTRY(cuMemGetInfo, _v2, 3020, NEEDS_CONTEXT | READS, (size_t * available, size_t *total),
       (available, total))
 {
     if (available)
@@ -135,7 +135,8 @@ ENTRY(cuMemHostUnregister, , 4000, NEEDS_CONTEXT | UNSAFE_IN_CAPTURE, (void *poi
 }
 
 /* Under unified addressing all pinned memory is mapped, whether or not that was asked for. */
-ENTRY(cuMemHostGetFlags, , 2030, NEEDS_CONTEXT, (unsigned *flags, void *pointer), (flags, pointer))
+ENTRY(cuMemHostGetFlags, , 2030, NEEDS_CONTEXT | READS, (unsigned *flags, void *pointer),
+      (flags, pointer))
 {
     const struct allocation *allocation = allocation_holding((uintptr_t)pointer);
 
@@ -143,7 +144,7 @@ ENTRY(cuMemHostGetFlags, , 2030, NEEDS_CONTEXT, (unsigned *flags, void *pointer)
     return GIVE(flags, allocation->flags | CU_MEMHOSTALLOC_DEVICEMAP);
 }
 
-ENTRY(cuMemHostGetDevicePointer, _v2, 3020, NEEDS_CONTEXT,
+ENTRY(cuMemHostGetDevicePointer, _v2, 3020, NEEDS_CONTEXT | READS,
       (CUdeviceptr * address, void *pointer, unsigned flags), (address, pointer, flags))
 {
     REQUIRE(!flags && allocation_memory(allocation_holding((uintptr_t)pointer)) == SIM_PINNED);

@@ -11,7 +11,6 @@
 #include "sim/driver/objects.h"
 
 #define COST_LAUNCH 2500
-#define COST_KERNEL 2500
 #define MAX_THREADS 1024
 #define MAX_PARAMETER_BYTES 4096
 #define PARAMETER_ALIGNMENT 16
@@ -107,9 +106,9 @@ static CUresult load_object(CUmodule module, const void *image)
     }
     if (write(file, (const char *)image + sizeof(header), header.bytes) == (ssize_t)header.bytes) {
         /* A library's constructor may be calling the driver under the loader's lock. */
-        pthread_mutex_unlock(&driver_lock);
+        driver_unlock();
         module->object = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-        pthread_mutex_lock(&driver_lock);
+        driver_lock();
     }
     close(file);
     unlink(path);
@@ -184,9 +183,9 @@ static const struct sim_kernel *find_kernel(void *object, const char *name)
     char symbol[1024];
 
     snprintf(symbol, sizeof(symbol), SIM_KERNEL_PREFIX "%s", name);
-    pthread_mutex_unlock(&driver_lock);
+    driver_unlock();
     const struct sim_kernel *kernel = dlsym(object, symbol);
-    pthread_mutex_lock(&driver_lock);
+    driver_lock();
     return kernel;
 }
 
@@ -233,6 +232,8 @@ ENTRY(cuFuncGetAttribute, , 2020, NEEDS_CONTEXT,
     REQUIRE(attribute < CU_FUNC_ATTRIBUTE_MAX);
     if (attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION || attribute == CU_FUNC_ATTRIBUTE_BINARY_VERSION)
         return GIVE(value, function->module->architecture);
+    if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
+        return GIVE(value, 32);
     return GIVE(value, attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? MAX_THREADS : 0);
 }
 
@@ -267,10 +268,8 @@ static CUresult run_kernel(struct work *work)
 
     if (++kernels == settings.fault_at)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (!launch->kernel) {
-        spend(clock_ns(CLOCK_MONOTONIC), COST_KERNEL);
+    if (!launch->kernel)
         return CUDA_SUCCESS;
-    }
     kernels_run++;
     lay_out(launch->kernel, launch->parameters);
     return launch->kernel->run(work->activity.shape, places) ? CUDA_SUCCESS
@@ -324,6 +323,7 @@ STREAM_ENTRY(cuLaunchKernel, , _ptsz, 4000, NEEDS_CONTEXT,
 
     struct launch *launch = work_new(sizeof(*launch) + bytes, run_kernel);
     launch->kernel = kernel;
+    launch->work.duration_ns = settings.kernel_ns;
     launch->work.observed = true;
     launch->work.activity = activity;
     launch->work.activity.name = function->name;

@@ -19,7 +19,6 @@ static inline uint64_t round_up(uint64_t value, uint64_t step)
 
 /* handle.c: every handle is checked before use. */
 enum handle_kind {
-    HANDLE_CONTEXT,
     HANDLE_STREAM,
     HANDLE_EVENT,
     HANDLE_MODULE,
@@ -43,6 +42,10 @@ CUresult handle_check(enum handle_kind kind, const void *object);
 void handle_each(enum handle_kind kind, void (*visit)(void *object, void *data), void *data);
 
 /* device.c */
+CUresult devices_choose(void);
+
+/* The machine's number for a device, which CUDA_VISIBLE_DEVICES may have renumbered. */
+int device_index(CUdevice device);
 CUresult device_check(CUdevice device);
 unsigned device_multiprocessors(CUdevice device);
 
@@ -51,16 +54,29 @@ bool capacity_open(void);
 uint64_t capacity_free(CUdevice device);
 bool capacity_take(CUdevice device, uint64_t bytes);
 void capacity_return(CUdevice device, uint64_t bytes);
+void capacity_count_contexts(CUdevice device, int change);
 
-/* context.c. Contexts and streams are recycled but never freed, so stale pointers can be read. */
+/* work.c: a place in a stream's queue, reached when that much of its work is done. */
+struct mark {
+    CUstream stream;
+    uint64_t count;
+    uint64_t ns; /* when that will be, by the device's clock; 0 where it is not known */
+};
+
+/* context.c. Contexts and streams are recycled but never freed, so stale pointers can be read. The
+ * atomic fields are read without the lock. */
 struct CUctx_st {
-    uint64_t id; /* new after each reset */
-    CUdevice device;
-    unsigned flags;
-    bool primary, alive;
+    _Atomic uint64_t id; /* new after each reset */
+    _Atomic CUdevice device;
+    atomic_uint flags;
+    atomic_bool known, alive;
+    bool primary;
     CUcontext parent; /* a green context's primary one */
     int references, greens;
-    CUresult fault;
+    _Atomic CUresult fault;
+    struct mark *barrier; /* what cuCtxWaitEvent() has told all later work to wait for */
+    size_t barrier_count;
+    uint64_t barrier_version;
     CUstream legacy;
     struct map per_thread; /* streams, by thread id */
     struct map peers;      /* the contexts that may use this one's memory, by id */
@@ -69,6 +85,8 @@ struct CUctx_st {
     CUcontext next;
 };
 
+/* Whether it is a handle at all, and then whether it can be used. Neither needs the lock. */
+CUresult context_known(CUcontext context);
 CUresult context_check(CUcontext context);
 void context_finish_all(void);
 CUresult context_new_green(CUcontext *green, CUdevice device);
@@ -80,12 +98,7 @@ CUcontext context_next_covered(CUcontext context, CUcontext previous);
 /* Runs the work of a context and of the peers that may use its memory. */
 void context_finish_with_peers(CUcontext context);
 
-/* work.c: a place in a stream's queue, reached when that much of its work is done. */
-struct mark {
-    CUstream stream;
-    uint64_t count;
-};
-
+/* work.c */
 struct work {
     CUresult (*run)(struct work *work); /* NULL for a wait */
     size_t size;                        /* of the whole, which can be copied bytewise */
@@ -93,6 +106,7 @@ struct work {
     bool observed;
     struct sim_activity activity;
     uint64_t order, ticket;
+    uint64_t duration_ns, end_ns;   /* by the device's clock, which runs only with cost=published */
     LIST_HEAD(, CUevent_st) events; /* which take their time from its end */
     struct work *next;
 };
@@ -106,8 +120,11 @@ struct CUstream_st {
     uint64_t submitted, completed;
     uint64_t seen_of_legacy, seen_by_legacy; /* counts that were already waited for */
     uint64_t last_free;                      /* the count at its latest stream-ordered free */
+    uint64_t last_host;                      /* and at its latest host function */
+    uint64_t seen_barrier;
+    uint64_t end_ns; /* of all its work */
     int polls;
-    bool running, destroyed;
+    bool running, destroyed, watched;
     struct capture *capture;
     uint64_t captured, joined; /* of its captured work, how much another stream has waited for */
     LIST_ENTRY(CUstream_st) busy_link;
@@ -122,11 +139,26 @@ void work_wait(CUstream stream, struct mark mark);
 
 /* Applies the legacy stream's implicit ordering, and gives the end of the queue. */
 struct mark work_end(CUstream stream);
+
+/* Makes all later work of the context wait for the mark. */
+void work_add_barrier(CUcontext context, struct mark mark);
+
+/* Like work_end(), for a call that counts as work: barriers apply too. */
+struct mark work_begin(CUstream stream);
+
+/* Whether a thread is running the stream's first work, or what that waits for. */
+bool work_is_running(CUstream stream);
 void work_finish(struct mark mark);
 void work_finish_context(CUcontext context);
 
-/* Whether the mark is reached. Asking repeatedly gets it there. */
+/* Whether the mark is reached. It gets there once the device's clock has passed it. Without that
+ * clock, polling repeatedly gets it there. */
+bool work_is_done(struct mark mark);
 bool work_poll(struct mark mark);
+
+/* host.c */
+struct work *host_work_new(CUhostFn function, void *data);
+void host_work_queued(CUstream stream, const struct work *work);
 
 /* stream.c */
 CUstream stream_new(CUcontext context, unsigned flags);
@@ -188,10 +220,11 @@ struct allocation {
     CUdeviceptr span; /* the host pages under it, where they are the driver's own */
     uint64_t span_bytes;
     uint64_t kernels_before;
-    bool written, sync_memops, freeing, of_graph;
-    int shared_file;      /* a descriptor plus one, once exported */
-    int references;       /* of an import */
-    uint64_t exporter[2]; /* of an import: the process, and its id there */
+    bool written, freeing, of_graph;
+    atomic_bool sync_memops; /* a query can set it */
+    int shared_file;         /* a descriptor plus one, once exported */
+    int references;          /* of an import */
+    uint64_t exporter[2];    /* of an import: the process, and its id there */
     CUmemoryPool pool;
     struct physical *physical;
     uint8_t access[SIM_MAX_DEVICES];

@@ -49,7 +49,7 @@ static CUresult describe(void *data, CUpointer_attribute attribute, struct alloc
     }
 }
 
-ENTRY(cuPointerGetAttribute, , 4000, NEEDS_INIT,
+ENTRY(cuPointerGetAttribute, , 4000, NEEDS_INIT | READS,
       (void *data, CUpointer_attribute attribute, CUdeviceptr address), (data, attribute, address))
 {
     struct allocation *allocation = allocation_holding(address);
@@ -61,7 +61,7 @@ ENTRY(cuPointerGetAttribute, , 4000, NEEDS_INIT,
 }
 
 /* Here an unknown address is no error: its attributes are empty. */
-ENTRY(cuPointerGetAttributes, , 7000, NEEDS_INIT,
+ENTRY(cuPointerGetAttributes, , 7000, NEEDS_INIT | READS,
       (unsigned count, CUpointer_attribute *attributes, void **data, CUdeviceptr address),
       (count, attributes, data, address))
 {
@@ -86,7 +86,7 @@ ENTRY(cuPointerSetAttribute, , 6000, NEEDS_INIT,
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuMemGetAddressRange, _v2, 3020, NEEDS_CONTEXT,
+ENTRY(cuMemGetAddressRange, _v2, 3020, NEEDS_CONTEXT | READS,
       (CUdeviceptr * start, size_t *bytes, CUdeviceptr address), (start, bytes, address))
 {
     const struct allocation *allocation = allocation_holding(address);

@@ -11,6 +11,8 @@
 struct CUmemPoolHandle_st {
     CUdevice device;
     uint64_t used, reserved, used_high, reserved_high, threshold;
+    int reuse[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]; /* the three policies, which change nothing */
+    uint8_t access[SIM_MAX_DEVICES];
     bool destroyed;
     CUmemoryPool next;
 };
@@ -29,6 +31,9 @@ static CUmemoryPool pool_new(CUdevice device)
     CUmemoryPool pool = handle_add(HANDLE_POOL, zeroed(sizeof(*pool)));
 
     pool->device = device;
+    pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    for (size_t i = 0; i < SIM_COUNT(pool->reuse); i++)
+        pool->reuse[i] = 1;
     pool->next = pools;
     return pools = pool;
 }
@@ -70,7 +75,8 @@ bool pools_take_capacity(CUdevice device, uint64_t bytes)
 {
     if (capacity_take(device, bytes))
         return true;
-    give_way();
+    if (settings.pools_yield)
+        give_way();
     return capacity_take(device, bytes);
 }
 
@@ -170,6 +176,11 @@ ENTRY(cuMemPoolSetAttribute, , 11020, NEEDS_INIT,
 {
     REQUIRE(!handle_check(HANDLE_POOL, pool) && value);
     switch (attribute) {
+    case CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES:
+    case CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC:
+    case CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES:
+        pool->reuse[attribute] = *(int *)value;
+        return CUDA_SUCCESS;
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
         pool->threshold = *(cuuint64_t *)value;
         return CUDA_SUCCESS;
@@ -186,13 +197,17 @@ ENTRY(cuMemPoolSetAttribute, , 11020, NEEDS_INIT,
     }
 }
 
-ENTRY(cuMemPoolGetAttribute, , 11020, NEEDS_INIT,
+ENTRY(cuMemPoolGetAttribute, , 11020, NEEDS_INIT | READS,
       (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), (pool, attribute, value))
 {
     cuuint64_t *bytes = value;
 
     REQUIRE(!handle_check(HANDLE_POOL, pool));
     switch (attribute) {
+    case CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES:
+    case CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC:
+    case CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES:
+        return GIVE((int *)value, pool->reuse[attribute]);
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
         return GIVE(bytes, pool->threshold);
     case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
@@ -206,6 +221,32 @@ ENTRY(cuMemPoolGetAttribute, , 11020, NEEDS_INIT,
     default:
         return CUDA_ERROR_NOT_SUPPORTED;
     }
+}
+
+/* Access is remembered and not enforced. A pool's own device cannot give it up. */
+ENTRY(cuMemPoolSetAccess, , 11020, NEEDS_INIT,
+      (CUmemoryPool pool, const CUmemAccessDesc *grants, size_t count), (pool, grants, count))
+{
+    REQUIRE(!handle_check(HANDLE_POOL, pool) && (grants || !count));
+    for (const CUmemAccessDesc *grant = grants; count--; grant++) {
+        REQUIRE(grant->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+        TRY(device_check(grant->location.id));
+        if (grant->location.id == pool->device &&
+            grant->flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+            return CUDA_ERROR_INVALID_DEVICE;
+        pool->access[grant->location.id] = (uint8_t)grant->flags;
+    }
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuMemPoolGetAccess, , 11020, NEEDS_INIT | READS,
+      (CUmemAccess_flags * flags, CUmemoryPool pool, CUmemLocation *location),
+      (flags, pool, location))
+{
+    REQUIRE(!handle_check(HANDLE_POOL, pool) && location &&
+            location->type == CU_MEM_LOCATION_TYPE_DEVICE);
+    TRY(device_check(location->id));
+    return GIVE(flags, pool->access[location->id]);
 }
 
 STREAM_ENTRY(cuMemAllocFromPoolAsync, , _ptsz, 11020, NEEDS_INIT | ALLOCATES,

@@ -1,4 +1,4 @@
-/* Streams, and the host functions that run in them. */
+/* Streams. */
 #include "sim/driver/objects.h"
 
 #define COST_IDLE_SYNC 1300
@@ -6,7 +6,7 @@
 #define HIGHEST_PRIORITY (-5)
 
 static CUstream spares;
-static uint64_t last_stream_id, last_thread_id;
+static uint64_t last_stream_id;
 
 /* A recycled stream keeps its counts, so the marks that events hold on it stay reached. */
 CUstream stream_new(CUcontext context, unsigned flags)
@@ -18,7 +18,8 @@ CUstream stream_new(CUcontext context, unsigned flags)
                                    .id = ++last_stream_id,
                                    .flags = flags,
                                    .submitted = stream->submitted,
-                                   .completed = stream->completed};
+                                   .completed = stream->completed,
+                                   .watched = stream->watched};
     return handle_add(HANDLE_STREAM, stream);
 }
 
@@ -52,16 +53,16 @@ void streams_drop(CUcontext context)
     map_clear(&context->per_thread);
 }
 
-static CUstream per_thread_stream(CUcontext context)
+static CUresult find_per_thread(CUstream *stream, CUcontext context)
 {
-    if (!this_thread.id)
-        this_thread.id = ++last_thread_id;
-    CUstream stream = map_get(&context->per_thread, this_thread.id);
-    if (!stream) {
-        stream = stream_new(context, 0);
-        table_put(&context->per_thread, this_thread.id, stream);
-    }
-    return stream;
+    *stream = map_get(&context->per_thread, this_thread.number);
+    if (*stream)
+        return CUDA_SUCCESS;
+    if (driver_lock_to_write())
+        TRY(context_check(context));
+    *stream = stream_new(context, 0);
+    table_put(&context->per_thread, this_thread.number, *stream);
+    return CUDA_SUCCESS;
 }
 
 CUresult stream_find(CUstream *stream)
@@ -74,8 +75,8 @@ CUresult stream_find(CUstream *stream)
     }
     CUcontext context = this_thread.context;
     TRY(context_check(context));
-    *stream = *stream == CU_STREAM_LEGACY ? context->legacy : per_thread_stream(context);
-    return CUDA_SUCCESS;
+    return *stream == CU_STREAM_LEGACY ? GIVE(stream, context->legacy)
+                                       : find_per_thread(stream, context);
 }
 
 CUresult stream_use(CUstream *stream)
@@ -117,14 +118,14 @@ ENTRY(cuStreamDestroy, _v2, 4000, NEEDS_INIT, (CUstream stream), (stream))
     return CUDA_SUCCESS;
 }
 
-STREAM_ENTRY(cuStreamGetCtx, , _ptsz, 9020, NEEDS_INIT, (CUstream stream, CUcontext *context),
-             (stream, context))
+STREAM_ENTRY(cuStreamGetCtx, , _ptsz, 9020, NEEDS_INIT | READS,
+             (CUstream stream, CUcontext *context), (stream, context))
 {
     TRY(stream_find(&stream));
     return GIVE(context, stream->context);
 }
 
-STREAM_ENTRY(cuStreamGetCtx, _v2, _ptsz, 12050, NEEDS_INIT,
+STREAM_ENTRY(cuStreamGetCtx, _v2, _ptsz, 12050, NEEDS_INIT | READS,
              (CUstream stream, CUcontext *context, CUgreenCtx *green), (stream, context, green))
 {
     TRY(stream_find(&stream));
@@ -134,29 +135,29 @@ STREAM_ENTRY(cuStreamGetCtx, _v2, _ptsz, 12050, NEEDS_INIT,
     return GIVE(context, own->parent ? own->parent : own);
 }
 
-STREAM_ENTRY(cuStreamGetDevice, , _ptsz, 12080, NEEDS_INIT, (CUstream stream, CUdevice *device),
-             (stream, device))
+STREAM_ENTRY(cuStreamGetDevice, , _ptsz, 12080, NEEDS_INIT | READS,
+             (CUstream stream, CUdevice *device), (stream, device))
 {
     TRY(stream_find(&stream));
     return GIVE(device, stream->context->device);
 }
 
-STREAM_ENTRY(cuStreamGetFlags, , _ptsz, 5050, NEEDS_INIT, (CUstream stream, unsigned *flags),
-             (stream, flags))
+STREAM_ENTRY(cuStreamGetFlags, , _ptsz, 5050, NEEDS_INIT | READS,
+             (CUstream stream, unsigned *flags), (stream, flags))
 {
     TRY(stream_find(&stream));
     return GIVE(flags, stream->flags);
 }
 
-STREAM_ENTRY(cuStreamGetPriority, , _ptsz, 5050, NEEDS_INIT, (CUstream stream, int *priority),
-             (stream, priority))
+STREAM_ENTRY(cuStreamGetPriority, , _ptsz, 5050, NEEDS_INIT | READS,
+             (CUstream stream, int *priority), (stream, priority))
 {
     TRY(stream_find(&stream));
     return GIVE(priority, stream->priority);
 }
 
-STREAM_ENTRY(cuStreamGetId, , _ptsz, 12000, NEEDS_INIT, (CUstream stream, unsigned long long *id),
-             (stream, id))
+STREAM_ENTRY(cuStreamGetId, , _ptsz, 12000, NEEDS_INIT | READS,
+             (CUstream stream, unsigned long long *id), (stream, id))
 {
     TRY(stream_find(&stream));
     return GIVE(id, stream->id);
@@ -182,53 +183,4 @@ STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, NEEDS_INIT | UNSAFE_IN_CAPTURE,
     work_finish(work_end(stream));
     pools_settle();
     return context->fault;
-}
-
-struct host_work {
-    struct work work;
-    CUhostFn function;
-    CUstreamCallback callback;
-    CUstream handle;
-    void *data;
-};
-
-/* A host function may block on another thread, which may be about to call the driver. */
-static CUresult run_host_work(struct work *work)
-{
-    const struct host_work *host = (struct host_work *)work;
-
-    pthread_mutex_unlock(&driver_lock);
-    if (host->function)
-        host->function(host->data);
-    else
-        host->callback(host->handle, CUDA_SUCCESS, host->data);
-    pthread_mutex_lock(&driver_lock);
-    return CUDA_SUCCESS;
-}
-
-STREAM_ENTRY(cuLaunchHostFunc, , _ptsz, 10000, NEEDS_INIT,
-             (CUstream stream, CUhostFn function, void *data), (stream, function, data))
-{
-    REQUIRE(function);
-    TRY(stream_use(&stream));
-    struct host_work *host = work_new(sizeof(*host), run_host_work);
-    host->function = function;
-    host->data = data;
-    return work_submit(stream, &host->work);
-}
-
-STREAM_ENTRY(cuStreamAddCallback, , _ptsz, 5000, NEEDS_INIT,
-             (CUstream handle, CUstreamCallback callback, void *data, unsigned flags),
-             (handle, callback, data, flags))
-{
-    CUstream stream = handle;
-
-    REQUIRE(callback && !flags);
-    TRY(stream_use(&stream));
-    TRY(capture_refuse(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-    struct host_work *host = work_new(sizeof(*host), run_host_work);
-    host->callback = callback;
-    host->handle = handle;
-    host->data = data;
-    return work_submit(stream, &host->work);
 }

@@ -1,14 +1,28 @@
 /* The streams' queues. Work runs only when something has to wait for it, on the thread that waits,
- * so a wait that is missing shows as wrong data. */
+ * so a wait that is missing shows as wrong data.
+ *
+ * With cost=published the device also has a clock. It says when each piece of work would have ended
+ * had it started as early as it could, and a wait lasts until then. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "sim/driver/objects.h"
 
 #define QUEUE_DEPTH 1024 /* past it, the caller waits for the oldest work, as on a real device */
 #define POLLS_TO_FINISH 4
 
-static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
-static uint64_t last_order;
+static uint64_t last_order, last_barrier;
+
+static void advance(uint64_t *clock, uint64_t ns)
+{
+    if (ns > *clock)
+        *clock = ns;
+}
+
+static struct mark end_of(CUstream stream)
+{
+    return (struct mark){stream, stream->submitted, stream->end_ns};
+}
 
 static bool reached(struct mark mark)
 {
@@ -28,6 +42,10 @@ static void append(CUstream stream, struct work *work)
 {
     work->order = ++last_order;
     work->next = NULL;
+    if (settings.charge_costs) {
+        advance(&stream->end_ns, this_thread.clock_ns);
+        work->end_ns = stream->end_ns += work->duration_ns;
+    }
     if (stream->first) {
         stream->last->next = work;
     } else {
@@ -40,6 +58,7 @@ static void append(CUstream stream, struct work *work)
 
 static void append_wait(CUstream stream, struct mark mark)
 {
+    advance(&stream->end_ns, mark.ns);
     if (reached(mark) || mark.stream == stream)
         return;
     struct work *work = work_new(sizeof(*work), NULL);
@@ -58,13 +77,13 @@ static void order_with_legacy(CUstream stream)
         {
             if (!(other->flags & CU_STREAM_NON_BLOCKING) &&
                 other->seen_by_legacy < other->submitted)
-                append_wait(legacy, (struct mark){other, other->submitted});
+                append_wait(legacy, end_of(other));
             other->seen_by_legacy = other->submitted;
         }
     } else if (!(stream->flags & CU_STREAM_NON_BLOCKING) &&
                stream->seen_of_legacy < legacy->submitted) {
         stream->seen_of_legacy = legacy->submitted;
-        append_wait(stream, (struct mark){legacy, legacy->submitted});
+        append_wait(stream, end_of(legacy));
     }
 }
 
@@ -73,7 +92,39 @@ struct mark work_end(CUstream stream)
     if (stream->submitted - stream->completed > QUEUE_DEPTH)
         work_finish((struct mark){stream, stream->submitted - QUEUE_DEPTH});
     order_with_legacy(stream);
-    return (struct mark){stream, stream->submitted};
+    return end_of(stream);
+}
+
+/* A later mark of a stream stands for an earlier one. */
+void work_add_barrier(CUcontext context, struct mark mark)
+{
+    if (reached(mark))
+        return;
+    struct mark *marks = zeroed((context->barrier_count + 1) * sizeof(*marks));
+    size_t count = 0;
+    for (size_t i = 0; i < context->barrier_count; i++) {
+        struct mark old = context->barrier[i];
+        if (old.stream == mark.stream && old.count > mark.count)
+            mark = old;
+        else if (old.stream != mark.stream && !reached(old))
+            marks[count++] = old;
+    }
+    marks[count++] = mark;
+    free(context->barrier);
+    context->barrier = marks;
+    context->barrier_count = count;
+    context->barrier_version = ++last_barrier;
+}
+
+struct mark work_begin(CUstream stream)
+{
+    work_end(stream);
+    for (CUcontext at = stream->context; at; at = at->parent) {
+        for (size_t i = 0; at->barrier_version > stream->seen_barrier && i < at->barrier_count; i++)
+            append_wait(stream, at->barrier[i]);
+    }
+    stream->seen_barrier = last_barrier;
+    return end_of(stream);
 }
 
 void work_wait(CUstream stream, struct mark mark)
@@ -86,7 +137,7 @@ CUresult work_submit(CUstream stream, struct work *work)
 {
     if (stream->capture)
         return capture_add(stream, work);
-    work_end(stream);
+    work_begin(stream);
     if (work->observed && this_thread.observer) {
         work->activity.device = (uint32_t)stream->context->device;
         work->activity.context = (uint32_t)stream->context->id;
@@ -94,6 +145,7 @@ CUresult work_submit(CUstream stream, struct work *work)
         work->ticket = this_thread.observer->activity(&work->activity);
     }
     append(stream, work);
+    host_work_queued(stream, work);
     return CUDA_SUCCESS;
 }
 
@@ -110,11 +162,12 @@ static void run_first(CUstream stream)
         if (result)
             stream->context->fault = result;
         stream->running = false;
-        pthread_cond_broadcast(&progress);
+        driver_announce_progress();
     }
     if (watcher)
         watcher->work_reaches(work->ticket, true);
 
+    advance(&this_thread.clock_ns, work->end_ns);
     events_stamp(work);
     stream->completed++;
     stream->polls = 0;
@@ -127,11 +180,23 @@ static void run_first(CUstream stream)
     }
 }
 
-/* Runs the oldest work that the stream depends on. False when another thread is running it. */
-static bool step(CUstream stream)
+/* The stream with the oldest work that this one depends on. */
+static CUstream first_in_line(CUstream stream)
 {
     while (!reached(stream->first->wait))
         stream = stream->first->wait.stream;
+    return stream;
+}
+
+bool work_is_running(CUstream stream)
+{
+    return stream->first && first_in_line(stream)->running;
+}
+
+/* Runs that work. False when another thread is running it. */
+static bool step(CUstream stream)
+{
+    stream = first_in_line(stream);
     if (stream->running)
         return false;
     run_first(stream);
@@ -142,8 +207,9 @@ void work_finish(struct mark mark)
 {
     while (!reached(mark)) {
         if (!step(mark.stream))
-            pthread_cond_wait(&progress, &driver_lock);
+            driver_await_progress();
     }
+    advance(&this_thread.clock_ns, mark.ns);
 }
 
 /* The stream that became busy last goes first: the order least like the program's. */
@@ -162,11 +228,23 @@ void work_finish_context(CUcontext context)
     }
 }
 
+static bool run_without_blocking(struct mark mark)
+{
+    while (!reached(mark) && step(mark.stream))
+        ;
+    return reached(mark);
+}
+
+bool work_is_done(struct mark mark)
+{
+    if (!settings.charge_costs)
+        return reached(mark);
+    return mark.ns <= clock_ns(CLOCK_MONOTONIC) && run_without_blocking(mark);
+}
+
 bool work_poll(struct mark mark)
 {
-    if (!reached(mark) && ++mark.stream->polls >= POLLS_TO_FINISH) {
-        while (!reached(mark) && step(mark.stream))
-            ;
-    }
-    return reached(mark);
+    return work_is_done(mark) ||
+           (!settings.charge_costs && ++mark.stream->polls >= POLLS_TO_FINISH &&
+            run_without_blocking(mark));
 }

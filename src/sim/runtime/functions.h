@@ -106,6 +106,9 @@
     X(ModuleGetGlobal, 3020)                           \
     X(FuncGetAttribute, 2020)                          \
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
+    X(EventRecordWithFlags, 11010)                     \
+    X(MemPoolSetAccess, 11020)                         \
+    X(MemPoolGetAccess, 11020)                         \
     X(LaunchKernel, 4000)
 
 #endif

@@ -89,6 +89,13 @@ FORWARD(cudaMemPoolGetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attri
         (pool, attribute, value), MemPoolGetAttribute(pool, (CUmemPool_attribute)attribute, value))
 FORWARD(cudaMemPoolSetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
         (pool, attribute, value), MemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value))
+FORWARD(cudaMemPoolSetAccess,
+        (cudaMemPool_t pool, const struct cudaMemAccessDesc *grants, size_t count),
+        (pool, grants, count), MemPoolSetAccess(pool, (const CUmemAccessDesc *)grants, count))
+FORWARD(cudaMemPoolGetAccess,
+        (enum cudaMemAccessFlags * flags, cudaMemPool_t pool, struct cudaMemLocation *location),
+        (flags, pool, location),
+        MemPoolGetAccess((CUmemAccess_flags *)flags, pool, (CUmemLocation *)location))
 
 FORWARD(cudaIpcGetMemHandle, (cudaIpcMemHandle_t * handle, void *pointer), (handle, pointer),
         IpcGetMemHandle((CUipcMemHandle *)handle, (uintptr_t)pointer))

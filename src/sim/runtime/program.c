@@ -248,6 +248,7 @@ API(cudaFuncGetAttributes, bind, (struct cudaFuncAttributes * result, const void
     REQUIRE(result);
     TRY(find_function(&function, host));
     memset(result, 0, sizeof(*result));
+    TRY(cu->FuncGetAttribute(&result->numRegs, CU_FUNC_ATTRIBUTE_NUM_REGS, function));
     TRY(cu->FuncGetAttribute(&result->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function));
     TRY(cu->FuncGetAttribute(&result->binaryVersion, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function));
     return cu->FuncGetAttribute(&result->maxThreadsPerBlock,

@@ -37,6 +37,9 @@ FORWARD(cudaEventElapsedTime, (float *ms, cudaEvent_t start, cudaEvent_t end), (
         EventElapsedTime(ms, start, end))
 STREAM_FORWARD(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream), (event, stream),
                EventRecord(event, stream))
+STREAM_FORWARD(cudaEventRecordWithFlags, _ptsz,
+               (cudaEvent_t event, cudaStream_t stream, unsigned flags), (event, stream, flags),
+               EventRecordWithFlags(event, stream, flags))
 
 STREAM_FORWARD(cudaStreamBeginCapture, _ptsz,
                (cudaStream_t stream, enum cudaStreamCaptureMode mode), (stream, mode),
