@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/model/text.h"
+#include "store/sites.h"
 
 /* The strings are shared, so their addresses stand for them. */
 static guint frame_hash(gconstpointer key)
@@ -70,9 +71,7 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame raw)
         return frame;
     frame = g_new(struct frame, 1);
     *frame = wanted;
-    frame->library = frame_is_library(frame);
-    frame->cuda_entry = frame_is_cuda_entry(frame);
-    frame->wrapper = !frame->library && frame_is_wrapper(frame);
+    frame_classify(frame);
     frame->alloc_fn = symbols->alloc_fns &&
                       frame_matches(frame, symbols->alloc_fns, g_strv_length(symbols->alloc_fns));
     g_ptr_array_add(symbols->frames, frame);
@@ -80,7 +79,7 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame raw)
     return frame;
 }
 
-static struct site *site_of(struct symbols *symbols, const struct frame *frame)
+struct site *symbols_site(struct symbols *symbols, const struct frame *frame)
 {
     struct site *site = g_hash_table_lookup(symbols->site_of_frame, frame);
     g_autofree char *label = NULL;
@@ -111,39 +110,6 @@ static void mark_runtime_frames(struct symbols *symbols, const struct stack *sta
     }
 }
 
-static bool only_allocates(const struct frame *frame)
-{
-    g_autofree char *function = frame_short_function(frame);
-
-    return !*function || frame->cuda_entry || strcasestr(function, "alloc") ||
-           strcasestr(function, "empty");
-}
-
-static uint32_t find_site_depth(const struct stack *stack)
-{
-    uint32_t first = 0;
-
-    while (first < stack->depth && !stack->frames[first]->cuda_entry)
-        first++;
-    if (first == stack->depth)
-        first = 0;
-    uint32_t outside = first;
-    for (uint32_t i = first; i < stack->depth; i++)
-        if (stack->frames[i]->alloc_fn)
-            outside = i + 1;
-    for (uint32_t i = outside; i < stack->depth; i++)
-        if (!stack->frames[i]->library && !stack->frames[i]->wrapper)
-            return i;
-    for (uint32_t i = first; i < stack->depth; i++)
-        if (!stack->frames[i]->library)
-            return i;
-    /* All of it is a framework: the operation that wanted memory says more than its allocator. */
-    for (uint32_t i = first; i < stack->depth; i++)
-        if (!only_allocates(stack->frames[i]))
-            return i;
-    return first;
-}
-
 struct stack *symbols_stack(struct symbols *symbols, uint32_t id, const struct frame *const *frames,
                             uint32_t depth)
 {
@@ -154,8 +120,8 @@ struct stack *symbols_stack(struct symbols *symbols, uint32_t id, const struct f
     for (uint32_t i = 0; i < depth; i++)
         stack->frames[i] = frames[i];
     mark_runtime_frames(symbols, stack);
-    stack->site_depth = find_site_depth(stack);
-    stack->site = site_of(symbols, depth ? frames[stack->site_depth]
-                                         : symbols_frame(symbols, (struct frame){0}));
+    stack->site_depth = sites_find(stack->frames, depth);
+    stack->site = symbols_site(symbols, depth ? frames[stack->site_depth]
+                                              : symbols_frame(symbols, (struct frame){0}));
     return stack;
 }

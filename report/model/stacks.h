@@ -10,22 +10,9 @@
 #include <stdint.h>
 
 #include "report/model/totals.h"
+#include "store/frames.h"
 
-struct frame {
-    const char *function; /* demangled; empty when unknown */
-    const char *file;     /* empty when unknown */
-    const char *module;
-    uint64_t address; /* in the module, where that is all that is known; else 0 */
-    uint32_t line;    /* 0 when unknown */
-    uint32_t index;   /* in symbols.frames */
-    bool library;     /* CUDA, Thrust, the C and C++ libraries, gpuheap or a framework */
-    bool cuda_entry;
-    bool wrapper;  /* by its name, it only allocates or frees for its caller */
-    bool alloc_fn; /* the user says so, and of all that it calls too */
-};
-
-/* The innermost frame of the user's own code that is no wrapper. Failing that, a wrapper or a
- * library frame. */
+/* A frame that is blamed for memory; see store/sites.h. */
 struct site {
     const struct frame *frame;
     const char *label; /* "solve at solver.cu:42", or what is known of that */
@@ -61,21 +48,15 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame raw);
 struct stack *symbols_stack(struct symbols *symbols, uint32_t id, const struct frame *const *frames,
                             uint32_t depth);
 
-/* A function's name without its return type, template arguments and parameters. Caller frees. */
-char *frame_short_function(const struct frame *frame);
+/* The shared site of a frame. */
+struct site *symbols_site(struct symbols *symbols, const struct frame *frame);
 
 /* As a site's label. Caller frees. */
 char *frame_label(const struct frame *frame);
 
-bool frame_is_python(const struct frame *frame);
-bool frame_is_library(const struct frame *frame);
-bool frame_is_wrapper(const struct frame *frame);
-
-/* Whether a pattern, with * and ?, matches the function's whole or short name. */
+/* Whether a pattern, with * and ?, matches the function's whole or short name. In Fortran, Go and
+ * Rust, where the compiler adds the module's name, the pattern may leave that out. */
 bool frame_matches(const struct frame *frame, char *const *patterns, size_t count);
-
-/* Whether it is one of CUDA's calls that allocate or free. */
-bool frame_is_cuda_entry(const struct frame *frame);
 
 /* The shared copy of a string, made safe to print. */
 const char *symbols_text(struct symbols *symbols, const char *text);

@@ -25,7 +25,8 @@ gpuheap_LDADD = src/libcommand.la src/libcore.la src/libbase.la $(COMMAND_LIBS) 
 check_PROGRAMS += tests/programs/steps
 tests_programs_steps_CFLAGS = $(AM_CFLAGS) -g
 tests_programs_steps_LDADD = -ldl
-EXTRA_DIST += tests/programs/steps_plugin.cpp
+EXTRA_DIST += tests/programs/steps_plugin.cpp tests/programs/steps_plugin.f90 \
+	tests/programs/steps_plugin.rs
 
 # Its test builds it with mpicc.
 EXTRA_DIST += tests/programs/mpi_ranks.c

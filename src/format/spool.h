@@ -93,6 +93,7 @@ enum spool_type {
     SPOOL_RANGE,        /* struct spool_range */
     SPOOL_GAP,          /* struct spool_gap */
     SPOOL_PYTHON_PLACE, /* struct spool_python_place, before the first stack that uses it */
+    SPOOL_CELL,         /* struct spool_cell, after the places that it concerns */
 };
 
 /* Precedes each payload. */
@@ -108,6 +109,7 @@ struct spool_device {
     char name[100];
 };
 
+/* If its file has been deleted, the program may save a copy as TRACE.spool.ID first. */
 struct spool_module {
     uint32_t id; /* from 1 */
     uint32_t build_id_bytes;
@@ -119,6 +121,12 @@ struct spool_python_place {
     uint32_t id;               /* from 1 */
     uint32_t line;             /* 0 when unknown */
     char function_then_file[]; /* each ends with a NUL */
+};
+
+/* A notebook's kernel made up this file name for the cell with this execution count. */
+struct spool_cell {
+    uint32_t number;
+    char file[];
 };
 
 /* A frame in this module has the id of a Python place for its address. */

@@ -355,6 +355,17 @@ int64_t db_run_integers(struct db *db, const char *name, const int64_t *values, 
     return first_value(db, statement);
 }
 
+GArray *db_first_column(struct db *db, sqlite3_stmt *row)
+{
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+    while (db_next(db, row)) {
+        int64_t value = sqlite3_column_int64(row, 0);
+        g_array_append_val(values, value);
+    }
+    return values;
+}
+
 int64_t db_name(struct db *db, const char *text)
 {
     if (!text || !*text)

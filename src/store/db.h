@@ -77,6 +77,9 @@ int64_t db_run(struct db *db, const char *name, const char *types, ...);
                     sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 int64_t db_run_integers(struct db *db, const char *name, const int64_t *values, size_t count);
 
+/* The first column of all of a statement's rows, as int64_t. */
+GArray *db_first_column(struct db *db, sqlite3_stmt *row);
+
 /* The id of a text in the table of names, where it is added if new. 0 for NULL and "". */
 int64_t db_name(struct db *db, const char *text);
 

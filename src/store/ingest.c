@@ -5,12 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "store/binaries.h"
 #include "store/db.h"
 #include "store/fold.h"
+#include "store/names.h"
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/stacks.h"
-#include "store/symbols.h"
 
 /* A commit waits this long for readers. The writer has better things to do than to wait longer. */
 #define COMMIT_PATIENCE_MS 100
@@ -135,6 +136,7 @@ bool ingest_commit(struct ingest *ingest, uint64_t position, GError **error)
 
     now->position = (int64_t)position;
     row_batch_flush(ingest->batch);
+    stacks_flush(ingest->stacks);
     DB_RUN(db, "set_progress", now->position, now->last_id, now->last_alloc_id, now->last_event_ns,
            now->last_cupti_id, now->end_ns, now->lost, now->damaged);
     db_set_number(db, "end_ns", (uint64_t)now->end_ns);
@@ -190,6 +192,11 @@ void ingest_sync_commits(struct ingest *ingest)
 bool ingest_is_run(struct ingest *ingest, uint64_t start_unix_ns)
 {
     return ingest->start_unix_ns ? ingest->start_unix_ns == start_unix_ns : !ingest->now.last_id;
+}
+
+void ingest_set_program(struct ingest *ingest, const char *spool, uint64_t pid)
+{
+    stacks_set_program(ingest->stacks, spool, pid);
 }
 
 void ingest_number(struct ingest *ingest, const char *key, uint64_t value)
@@ -250,7 +257,7 @@ static bool add_device(struct ingest *ingest, const void *payload, size_t bytes)
 {
     const struct spool_device *device = payload;
     g_autofree char *name = g_strndup(device->name, sizeof(device->name));
-    g_autofree char *hex = symbol_hex(device->uuid, sizeof(device->uuid));
+    g_autofree char *hex = binary_hex(device->uuid, sizeof(device->uuid));
     /* As nvidia-smi prints it. */
     g_autofree char *uuid = g_strdup_printf("GPU-%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12,
                                             hex + 16, hex + 20);
@@ -286,6 +293,15 @@ static bool add_python_place(struct ingest *ingest, const void *payload, size_t 
     return true;
 }
 
+static bool add_cell(struct ingest *ingest, const void *payload, size_t bytes)
+{
+    const struct spool_cell *cell = payload;
+
+    (void)bytes;
+    stacks_name_cell(ingest->stacks, cell->file, cell->number);
+    return true;
+}
+
 static bool add_stack(struct ingest *ingest, const void *payload, size_t bytes)
 {
     const struct spool_stack *stack = payload;
@@ -315,7 +331,7 @@ static bool add_activity(struct ingest *ingest, const void *payload, size_t byte
     if (activity->kind < ACTIVITY_DRIVER || activity->kind > ACTIVITY_MEMSET ||
         activity->start_ns >= MAX_NUMBER || activity->end_ns >= MAX_NUMBER)
         return false;
-    g_autofree char *name = symbol_demangle(activity->name);
+    g_autofree char *name = names_demangle(activity->name);
     int64_t name_id = db_name(ingest->db, name);
     int64_t cupti_id = widen_cupti_id(ingest, activity->cupti_correlation);
     DB_RUN(ingest->db, "add_activity", activity->kind, name_id, activity->start_ns,
@@ -382,6 +398,7 @@ static const struct record_type {
     [SPOOL_RANGE] = {add_range, offsetof(struct spool_range, name), true},
     [SPOOL_GAP] = {add_gap, sizeof(struct spool_gap)},
     [SPOOL_PYTHON_PLACE] = {add_python_place, sizeof(struct spool_python_place), true},
+    [SPOOL_CELL] = {add_cell, sizeof(struct spool_cell), true},
 };
 
 static bool is_whole(const struct record_type *type, const char *payload, size_t bytes)

@@ -68,6 +68,10 @@ void ingest_losses(struct ingest *ingest, uint64_t lost, bool gap_open);
 /* Whether the trace is blank, or that of the run which began at this time. */
 bool ingest_is_run(struct ingest *ingest, uint64_t start_unix_ns);
 
+/* For modules that are gone from their paths: the spool beside which the program saves copies, and
+ * its pid if it runs on this host, or 0. */
+void ingest_set_program(struct ingest *ingest, const char *spool, uint64_t pid);
+
 /* Has later commits wait for the disk. Call it with nothing uncommitted. */
 void ingest_sync_commits(struct ingest *ingest);
 

@@ -1,18 +1,23 @@
 src_libcommand_la_SOURCES += \
+	src/store/binaries.c src/store/binaries.h \
 	src/store/db.c src/store/db.h \
 	src/store/fold.c src/store/fold.h \
 	src/store/fold_events.c src/store/fold_events.h \
 	src/store/fold_levels.c src/store/fold_levels.h \
+	src/store/frames.c src/store/frames.h \
 	src/store/ingest.c src/store/ingest.h \
+	src/store/names.c src/store/names.h \
 	src/store/reader.c src/store/reader.h \
 	src/store/recover.c src/store/recover.h \
 	src/store/rows.c src/store/rows.h \
 	src/store/schema.c src/store/schema.h \
+	src/store/sites.c src/store/sites.h \
 	src/store/spool.c src/store/spool.h \
 	src/store/stacks.c src/store/stacks.h \
 	src/store/symbols.c src/store/symbols.h \
 	src/store/write_lock.c src/store/write_lock.h \
-	src/store/writer.c src/store/writer.h
+	src/store/writer.c src/store/writer.h \
+	src/store/zstd_sections.c src/store/zstd_sections.h
 
 BUILT_SOURCES += src/store/schema.sql.inc src/store/statements.sql.inc \
 	src/store/views.sql.inc src/store/migrations/002.sql.inc

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "base/message.h"
+#include "store/binaries.h"
 #include "store/db.h"
 #include "store/recover.h"
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/stacks.h"
-#include "store/symbols.h"
 #include "store/writer.h"
 
 /* How long a change to the trace waits for other readers. */
@@ -288,7 +288,7 @@ bool reader_note_ending(const char *path, const char *ending, GError **error)
 
 bool reader_add_symbols(const char *path, const char *debug_dir, GError **error)
 {
-    g_autoptr(GHashTable) files = symbol_index_folder(debug_dir, error);
+    g_autoptr(GHashTable) files = binaries_in_folder(debug_dir, error);
     struct reader *reader = files ? reader_look(path, error) : NULL;
 
     if (!reader)

@@ -9,9 +9,6 @@
 #include "format/event.h"
 #include "store/db.h"
 
-/* What stack_frames has as the module of a Python frame. */
-#define PYTHON_MODULE_NAME "<python>"
-
 struct reader;
 
 /* Opens a trace, first migrating it if it is old and completing it from its spool if the writer

@@ -1,6 +1,7 @@
 #include "store/schema.h"
 
 #include "format/spool.h"
+#include "store/sites.h"
 
 static const char tables[] = {
 #include "store/schema.sql.inc"
@@ -85,6 +86,7 @@ void schema_migrate(struct db *db)
         for (int64_t next = format + 1; next <= DB_FORMAT; next++)
             db_script(db, steps[next]);
         add_what_is_missing(db);
+        sites_store_all(db);
         db_set_number(db, "migrated_from", (uint64_t)format);
     }
     db_script(db, "COMMIT");

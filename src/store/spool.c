@@ -84,10 +84,27 @@ void spool_close(struct spool *spool)
     g_free(spool);
 }
 
+static void remove_copies_of_modules(const char *link)
+{
+    g_autofree char *folder = g_path_get_dirname(link);
+    g_autofree char *name = g_path_get_basename(link);
+    g_autofree char *prefix = g_strconcat(name, ".", NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+    for (const char *entry; entries && (entry = g_dir_read_name(entries));)
+        if (g_str_has_prefix(entry, prefix) &&
+            g_ascii_string_to_unsigned(entry + strlen(prefix), 10, 1, UINT32_MAX, NULL, NULL)) {
+            g_autofree char *copy = g_build_filename(folder, entry, NULL);
+
+            unlink(copy);
+        }
+}
+
 void spool_remove(struct spool *spool, const char *trace)
 {
     g_autofree char *link = g_strconcat(trace, SPOOL_SUFFIX, NULL);
 
+    remove_copies_of_modules(link);
     unlink(spool->path);
     if (g_file_test(link, G_FILE_TEST_IS_SYMLINK) && !g_file_test(link, G_FILE_TEST_EXISTS))
         unlink(link);

@@ -12,8 +12,16 @@ struct stacks;
 struct stacks *stacks_new(struct db *db);
 void stacks_free(struct stacks *stacks);
 
+/* Where else than at their paths to look for modules; see struct binary. */
+void stacks_set_program(struct stacks *stacks, const char *spool, uint64_t pid);
+
+/* Stores the sites of the stacks that were added. Call it before each commit. */
+void stacks_flush(struct stacks *stacks);
+
 void stacks_add_module(struct stacks *stacks, const struct spool_module *module);
 void stacks_add_python_place(struct stacks *stacks, uint32_t id, const struct symbol *place);
+/* Gives the Python places so far that lie in `file` the name of a notebook's cell. */
+void stacks_name_cell(struct stacks *stacks, const char *file, unsigned number);
 void stacks_add(struct stacks *stacks, const struct spool_stack *stack);
 void stacks_add_resolved(struct stacks *stacks, uint32_t id, const struct ingest_frame *frames,
                          size_t depth);

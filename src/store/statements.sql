@@ -57,6 +57,8 @@ UPDATE range_rows SET end_ns = max(start_ns, ?2) WHERE id = ?1 AND end_ns IS NUL
 INSERT OR IGNORE INTO modules (id, path, build_id) VALUES (?, ?, ?);
 -- name: module
 SELECT path, build_id FROM modules WHERE id = ?;
+-- name: note_no_lines
+UPDATE modules SET no_lines = ?2 WHERE id = ?1 AND no_lines IS NOT ?2;
 -- name: build_ids
 SELECT build_id FROM modules;
 -- name: find_module
@@ -74,6 +76,22 @@ INSERT OR IGNORE INTO stack_entries
 SELECT ?1, ?2 + level, frame_id, level FROM symbols WHERE frame_id = ?3;
 -- name: remove_stack
 DELETE FROM stack_entries WHERE stack_id = ?;
+
+-- name: rename_python_file
+UPDATE symbols SET file_id = ?2
+WHERE file_id = ?1 AND frame_id IN (SELECT id FROM frames WHERE module_id = -1);
+
+-- name: stack_ids
+SELECT DISTINCT stack_id FROM stack_entries;
+-- name: entries_of_stack
+SELECT frame_id, level FROM stack_entries WHERE stack_id = ? ORDER BY depth;
+-- name: symbol
+SELECT (SELECT name FROM names WHERE id = function_id), (SELECT name FROM names WHERE id = file_id),
+       (SELECT path FROM frames AS f JOIN modules AS m ON m.id = module_id WHERE f.id = frame_id),
+       line
+FROM symbols WHERE frame_id = ? AND level = ?;
+-- name: set_site
+INSERT OR REPLACE INTO stack_sites VALUES (?, ?);
 
 -- name: frames_without_lines
 SELECT f.id, f.module_id, f.address FROM frames AS f

@@ -1,26 +1,21 @@
 #include "store/symbols.h"
 
-#include "config.h"
-
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* From libiberty, which some toolchains have without its header. */
-char *cplus_demangle(const char *name, int options);
-enum {
-    DMGL_PARAMS = 1 << 0,
-    DMGL_ANSI = 1 << 1,
-    DMGL_RET_DROP = 1 << 6,
-    DMGL_AUTO = 1 << 8
-};
+#include "store/frames.h"
+#include "store/names.h"
+#include "store/zstd_sections.h"
 
 #define MAX_SCOPES 256
+/* The table for dynamic linking starts with a null entry, and on some machines a few sections. */
+#define MAX_DYNAMIC_LOCALS 4
 
 /* A stretch of code, and what it belongs to: a DIE, or an entry of the symbol table. */
 struct code_range {
@@ -37,101 +32,9 @@ struct symbol_file {
     GArray *table;         /* of struct code_range, sorted; libdw would search it linearly */
     GArray *units;         /* the same for the compilation units */
     GHashTable *functions; /* the same for the functions of each unit asked about, by its DIE */
+    bool has_locals;       /* in its symbol table, which a stripped file lacks */
+    bool still_packed;     /* its debug sections could not be unpacked */
 };
-
-char *symbol_hex(const uint8_t *bytes, unsigned count)
-{
-    GString *text = g_string_new("");
-
-    for (unsigned i = 0; i < count; i++)
-        g_string_append_printf(text, "%02x", bytes[i]);
-    return g_string_free(text, FALSE);
-}
-
-char *symbol_demangle(const char *name)
-{
-    char *plain = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
-    char *copy = g_strdup(plain ? plain : name);
-    /* The compiler's ".cold" and ".isra.0" parts belong to the function. */
-    char *part = plain ? strstr(copy, " [clone ") : strchr(copy, '<') ? NULL : strchr(copy, '.');
-
-    if (part && part != copy)
-        *part = '\0';
-    free(plain);
-    return copy;
-}
-
-/* 2 for a file with DWARF, 1 for one with only a symbol table, 0 for a stripped one. */
-static int richness_of(Elf *elf)
-{
-    size_t names = 0;
-    int richness = 0;
-    GElf_Shdr header;
-
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-
-        if (name && g_str_has_suffix(name, "debug_info"))
-            return 2;
-        richness |= name && header.sh_type == SHT_SYMTAB;
-    }
-    return richness;
-}
-
-/* In hex, or NULL. `richness` may be NULL. */
-static char *build_id_of(const char *path, int *richness)
-{
-    int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    const void *bytes;
-
-    if (fd < 0)
-        return NULL;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    ssize_t count = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
-    char *id = count > 0 ? symbol_hex(bytes, (unsigned)count) : NULL;
-    if (id && richness)
-        *richness = richness_of(elf);
-    elf_end(elf);
-    close(fd);
-    return id;
-}
-
-static void index_file(GHashTable *files, const char *path)
-{
-    int richness = 0, best = -1;
-    g_autofree char *id = build_id_of(path, &richness);
-    const char *rival = id ? g_hash_table_lookup(files, id) : NULL;
-
-    if (rival)
-        g_free(build_id_of(rival, &best));
-    if (id && richness > best)
-        g_hash_table_replace(files, g_strdup(id), g_strdup(path));
-}
-
-static bool index_folder(GHashTable *files, const char *folder, GError **error)
-{
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, error);
-
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-
-        if (!g_file_test(path, G_FILE_TEST_IS_DIR))
-            index_file(files, path);
-        else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-            index_folder(files, path, NULL);
-    }
-    return entries;
-}
-
-GHashTable *symbol_index_folder(const char *folder, GError **error)
-{
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-
-    return index_folder(files, folder, error) ? g_steal_pointer(&files) : NULL;
-}
 
 static void add_ranges(GArray *ranges, Dwarf_Die *die)
 {
@@ -198,25 +101,24 @@ static void free_ranges(void *ranges)
     g_array_unref(ranges);
 }
 
-struct symbol_file *symbol_file_open(const char *path, const char *build_id)
+static struct symbol_file *read_file(int fd, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {
         .find_elf = dwfl_build_id_find_elf,
         .find_debuginfo = dwfl_standard_find_debuginfo,
         .section_address = dwfl_offline_section_address,
     };
-    g_autofree char *actual = build_id_of(path, NULL);
+    struct symbol_file *file = g_new0(struct symbol_file, 1);
 
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || (*build_id && g_strcmp0(actual, build_id)))
-        return NULL;
     /* With this set, libdw would send build ids to a server and wait for its answer. */
     unsetenv("DEBUGINFOD_URLS");
-
-    struct symbol_file *file = g_new0(struct symbol_file, 1);
+    fd = zstd_sections_unpack(fd, &file->still_packed);
     file->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
     file->functions = g_hash_table_new_full(NULL, NULL, NULL, free_ranges);
     file->session = dwfl_begin(&callbacks);
-    file->module = file->session ? dwfl_report_elf(file->session, path, path, -1, 0, true) : NULL;
+    file->module = file->session ? dwfl_report_elf(file->session, path, path, fd, 0, true) : NULL;
+    if (!file->module)
+        close(fd);
     if (!file->module || dwfl_report_end(file->session, NULL, NULL)) {
         symbol_file_close(file);
         return NULL;
@@ -226,7 +128,24 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id)
         add_ranges(file->units, unit);
     g_array_sort(file->units, by_start);
     file->table = read_symbol_table(file->module);
+    file->has_locals = dwfl_module_getsymtab_first_global(file->module) > MAX_DYNAMIC_LOCALS;
     return file;
+}
+
+struct symbol_file *symbol_file_open(int fd, const char *path)
+{
+    struct symbol_file *file = read_file(fd, path);
+    const char *debug_path = NULL;
+
+    if (file && !file->units->len)
+        dwfl_module_info(file->module, NULL, NULL, NULL, NULL, NULL, NULL, &debug_path);
+    /* libdw found a separate debug file that it could not read, so that may need unpacking. */
+    int debug_fd = debug_path ? open(debug_path, O_RDONLY | O_CLOEXEC) : -1;
+    struct symbol_file *debug_file = debug_fd < 0 ? NULL : read_file(debug_fd, debug_path);
+    if (!debug_file)
+        return file;
+    symbol_file_close(file);
+    return debug_file;
 }
 
 void symbol_file_close(struct symbol_file *file)
@@ -246,13 +165,30 @@ static int add_function(Dwarf_Die *function, void *ranges)
     return DWARF_CB_OK;
 }
 
+/* With -gsplit-dwarf the binary has only a skeleton of the unit, with its lines, and the functions
+ * are in a .dwo file. False if that cannot be read. */
+static bool find_whole_unit(Dwarf_Die *unit, Dwarf_Die *whole)
+{
+    uint8_t type = 0;
+
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) ||
+        type != DW_UT_skeleton) {
+        *whole = *unit;
+        return true;
+    }
+    return !dwarf_cu_info(unit->cu, NULL, NULL, NULL, whole, NULL, NULL, NULL) && whole->addr;
+}
+
 static Dwarf_Die *function_at(struct symbol_file *file, Dwarf_Die *unit, Dwarf_Addr address)
 {
     GArray *ranges = g_hash_table_lookup(file->functions, unit->addr);
 
     if (!ranges) {
+        Dwarf_Die whole;
+
         ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
-        dwarf_getfuncs(unit, add_function, ranges, 0);
+        if (find_whole_unit(unit, &whole))
+            dwarf_getfuncs(&whole, add_function, ranges, 0);
         g_array_sort(ranges, by_start);
         g_hash_table_insert(file->functions, unit->addr, ranges);
     }
@@ -292,6 +228,24 @@ static const char *name_of(Dwarf_Die *function)
     return name ? name : text_attribute(function, DW_AT_name);
 }
 
+/* Each compiler has its own way to make a symbol of a Fortran name, but DWARF has it as written. */
+static char *fortran_name_of(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin = *function, *scopes = NULL;
+    const char *name = text_attribute(function, DW_AT_name);
+
+    dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin);
+    int count = name ? dwarf_getscopes_die(&origin, &scopes) : 0;
+    GString *whole = g_string_new(name);
+    for (int i = 1; i < count; i++) {
+        if (dwarf_tag(&scopes[i]) == DW_TAG_module && dwarf_diename(&scopes[i]))
+            g_string_prepend(g_string_prepend(whole, "::"), dwarf_diename(&scopes[i]));
+    }
+    free(scopes);
+    return g_string_free(whole, !name);
+}
+
 static void locate_call(Dwarf_Die *unit, Dwarf_Die *call, struct symbol *symbol)
 {
     Dwarf_Attribute attribute;
@@ -306,25 +260,50 @@ static void locate_call(Dwarf_Die *unit, Dwarf_Die *call, struct symbol *symbol)
     symbol->line = (int)line;
 }
 
-/* Passes a symbol on with its name demangled and its file made absolute. */
-static void emit(struct symbol symbol, Dwarf_Die *unit,
-                 void (*visit)(const struct symbol *symbol, void *data), void *data)
+static char *absolute_path(Dwarf_Die *unit, const char *file)
 {
     const char *folder = unit ? text_attribute(unit, DW_AT_comp_dir) : NULL;
-    g_autofree char *function = NULL;
-    g_autofree char *file = NULL;
 
-    if (symbol.function) {
-        g_autofree char *unversioned = g_strndup(symbol.function, strcspn(symbol.function, "@"));
-        function = symbol_demangle(unversioned);
-    }
-    if (symbol.file && folder && folder[0] == '/')
-        file = g_canonicalize_filename(symbol.file, folder);
-    visit(&(struct symbol){function, file ? file : symbol.file, symbol.line}, data);
+    return file && folder && folder[0] == '/' ? g_canonicalize_filename(file, folder)
+                                              : g_strdup(file);
 }
 
-void symbol_file_resolve(struct symbol_file *file, uint64_t address,
-                         void (*visit)(const struct symbol *symbol, void *data), void *data)
+/* Passes a symbol on with its name as its author wrote it, and its file made absolute. `die` is its
+ * function's, or NULL. */
+static void emit(struct symbol symbol, Dwarf_Die *unit, Dwarf_Die *die,
+                 void (*visit)(const struct symbol *symbol, void *data), void *data)
+{
+    g_autofree char *function = NULL;
+    g_autofree char *file = absolute_path(unit, symbol.file);
+
+    if (die && symbol.file && names_language(symbol.file) == LANGUAGE_FORTRAN)
+        function = fortran_name_of(die);
+    if (!function && symbol.function) {
+        g_autofree char *unversioned = g_strndup(symbol.function, strcspn(symbol.function, "@"));
+        function = names_demangle(unversioned);
+    }
+    visit(&(struct symbol){function, file, symbol.line}, data);
+}
+
+static const char *why_no_line(struct symbol_file *file, Dwarf_Die *unit)
+{
+    Dwarf_Die whole;
+
+    if (unit && !find_whole_unit(unit, &whole))
+        return "it was built with -gsplit-dwarf, and its .dwo files are not where the compiler put "
+               "them, or are packed in a way that this libdw cannot read";
+    if (file->still_packed)
+        return "its debug sections are compressed with zstd, and libzstd.so.1 is missing or cannot "
+               "unpack them";
+    if (file->units->len)
+        return "a part of it was built without -g";
+    return file->has_locals ? "it was built without -g, or its debug information was taken out; "
+                              "--debug-dir takes a folder with debug files"
+                            : "it is stripped; --debug-dir takes a folder with its debug file";
+}
+
+const char *symbol_file_resolve(struct symbol_file *file, uint64_t address,
+                                void (*visit)(const struct symbol *symbol, void *data), void *data)
 {
     /* A return address can belong to the next line; the byte before it is in the call. */
     Dwarf_Addr call = address - 1;
@@ -339,12 +318,18 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address,
         symbol.file = dwarf_linesrc(line, NULL, NULL);
         dwarf_lineno(line, &symbol.line);
     }
+    /* Without the function's DIE, a call that was inlined cannot be told from the function itself,
+     * and a header's line would pass for that of the user's function. */
+    g_autofree char *unplaced = function ? NULL : absolute_path(unit, symbol.file);
+    if (unplaced && frame_file_is_library(unplaced))
+        symbol = (struct symbol){0};
     for (int n = function ? inlined_calls(*function, call - file->bias, calls) : 0; n-- > 0;) {
         symbol.function = name_of(&calls[n]);
-        emit(symbol, unit, visit, data);
+        emit(symbol, unit, &calls[n], visit, data);
         locate_call(unit, &calls[n], &symbol);
     }
     /* The symbol table first: it has the full names of static functions and lambdas too. */
     symbol.function = entry ? entry->name : function ? name_of(function) : NULL;
-    emit(symbol, unit, visit, data);
+    emit(symbol, unit, function, visit, data);
+    return symbol.line ? NULL : why_no_line(file, unit);
 }

@@ -2,7 +2,6 @@
 #ifndef GPUHEAP_STORE_SYMBOLS_H
 #define GPUHEAP_STORE_SYMBOLS_H
 
-#include <glib.h>
 #include <stdint.h>
 
 /* Any text may be NULL, and the line 0. */
@@ -14,23 +13,14 @@ struct symbol {
 
 struct symbol_file;
 
-/* NULL if the file is unreadable, or its build id is not `build_id` (in hex; "" takes any). */
-struct symbol_file *symbol_file_open(const char *path, const char *build_id);
+/* Takes over the descriptor. Debug files are looked for by `path`. NULL if it is no ELF file. */
+struct symbol_file *symbol_file_open(int fd, const char *path);
 void symbol_file_close(struct symbol_file *file);
 
 /* Describes the call that returns to `address`: each inlined function, innermost first, and then
- * the one that holds them. `visit` is called at least once. */
-void symbol_file_resolve(struct symbol_file *file, uint64_t address,
-                         void (*visit)(const struct symbol *symbol, void *data), void *data);
-
-/* The paths of the ELF files in and below a folder, by build id. Of several with one id, the one
- * with the most to tell. */
-GHashTable *symbol_index_folder(const char *folder, GError **error);
-
-/* In hex. Free it with g_free(). */
-char *symbol_hex(const uint8_t *bytes, unsigned count);
-
-/* The name itself if it is not mangled. Free it with g_free(). */
-char *symbol_demangle(const char *name);
+ * the one that holds them. `visit` is called at least once. Returns NULL, or why the module gives
+ * no line there. */
+const char *symbol_file_resolve(struct symbol_file *file, uint64_t address,
+                                void (*visit)(const struct symbol *symbol, void *data), void *data);
 
 #endif

@@ -70,6 +70,13 @@ JOIN frames AS f ON f.id = e.frame_id;
 CREATE VIEW sites AS
 SELECT stack_id, function, file, line FROM stack_sites JOIN stack_frames USING (stack_id, depth);
 
+-- Why a module gave no source line for some of its frames.
+CREATE VIEW missing_lines AS
+SELECT DISTINCT path AS module, no_lines AS reason FROM modules AS m
+WHERE no_lines IS NOT NULL AND EXISTS (
+    SELECT 1 FROM frames AS f WHERE module_id = m.id AND NOT EXISTS (
+        SELECT 1 FROM symbols WHERE frame_id = f.id AND line IS NOT NULL));
+
 CREATE VIEW cupti_activity AS
 SELECT (SELECT name FROM activity_kinds WHERE id = a.kind) AS kind,
        (SELECT name FROM names WHERE id = a.name_id) AS name,

@@ -147,9 +147,14 @@ static bool follow(struct writer *writer, GError **error)
     return true;
 }
 
-static bool is_same_run(struct writer *writer, const char *trace, GError **error)
+static bool begin(struct writer *writer, const char *trace, GError **error)
 {
-    if (ingest_is_run(writer->ingest, writer->spool->fixed.start_unix_ns))
+    struct spool *spool = writer->spool;
+    g_autofree char *beside_trace = g_strconcat(trace, SPOOL_SUFFIX, NULL);
+    bool runs_here = spool_is_local(spool) && spool_is_live(spool);
+
+    ingest_set_program(writer->ingest, beside_trace, runs_here ? spool->fixed.pid : 0);
+    if (ingest_is_run(writer->ingest, spool->fixed.start_unix_ns))
         return true;
     g_set_error(error, STORE_ERROR, STORE_ERROR_OTHER_RUN, "%s is the spool of another run than %s",
                 writer->spool->path, trace);
@@ -158,7 +163,7 @@ static bool is_same_run(struct writer *writer, const char *trace, GError **error
 
 static bool drain(struct writer *writer, const char *trace, GError **error)
 {
-    if (!is_same_run(writer, trace, error))
+    if (!begin(writer, trace, error))
         return false;
     /* The last writer may have died between its commit and this. */
     spool_release(writer->spool, ingest_position(writer->ingest));
@@ -191,7 +196,7 @@ bool writer_copy(struct spool *spool, struct db *copy, GError **error)
 {
     struct writer writer = {spool, ingest_attach(copy, spool->fixed.max_trace_bytes, error)};
     uint64_t head = spool->shared->head;
-    bool done = writer.ingest && is_same_run(&writer, copy->path, error);
+    bool done = writer.ingest && begin(&writer, copy->path, error);
 
     for (bool more = true; done && more;) {
         uint64_t position = ingest_position(writer.ingest);

@@ -1,100 +1,20 @@
-"""The trace as a file: symbols, the views, its size limit, and files that are no trace."""
+"""The trace as a file: the views, its size limit, and files that are no trace."""
 
 import contextlib
 import gzip
 import json
 import lzma
 import re
-import shutil
-import socket
 import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, gpuheap, line_of, preloaded, query, run
+from harness import SOURCE, gpuheap, query, run
 from system.steps import RUN, TRACE, Running, files, meta, steps, summary, wait_for
 
-PLUGIN = "tests/programs/steps_plugin.cpp"
 # Never remake it. It is a simulated run that leaked 4,096 and 64 bytes, peaked with 1 MiB more than
 # the first, and then churned until it was folded. Its end has a range and most kinds of event.
 FORMAT_1 = lzma.decompress((SOURCE / "tests" / "fixtures" / "format1.sqlite.xz").read_bytes())
-PLUGIN_FRAMES = [
-    (function, str(SOURCE / PLUGIN), line_of(PLUGIN, marker))
-    for function, marker in [
-        ("grid::Buffer<double>::reserve", "innermost call"),
-        ("grid::build", "middle call"),
-        ("plugin_allocate", "outer call"),
-    ]
-]
-
-
-def build_plugin(name, cells, compiler="c++"):
-    flags = ["-O2", "-g", "-shared", "-fPIC", "-Wl,--build-id", f"-DCELLS={cells}"]
-    run(compiler, *flags, SOURCE / PLUGIN, "-o", name)
-
-
-def frames(cells):
-    """The functions, files and lines of the plugin's allocation, and the module of the first."""
-    rows = query(
-        "SELECT function, file, line, module FROM allocations JOIN stack_frames USING (stack_id) "
-        "WHERE bytes = ? ORDER BY depth",
-        8 * cells,
-    )
-    assert "main" in [row[0] for row in rows]
-    return [(name and name.split("(")[0], *place) for name, *place, _ in rows], rows[0][3]
-
-
-@pytest.mark.parametrize("compiler", ["c++", "clang++"])
-def test_inlined_frames_of_unloaded_libraries_have_their_calls_lines(compiler):
-    if not shutil.which(compiler):
-        pytest.skip(f"needs {compiler}")
-    for cells in 1, 2:
-        build_plugin(f"{cells}.so", cells, compiler)
-    run(*RUN, *steps("load ./1.so load ./2.so"))
-    for cells in 1, 2:
-        stack, module = frames(cells)
-        assert (stack[:3], module) == (PLUGIN_FRAMES, str(Path(f"{cells}.so").resolve()))
-
-
-def test_debug_dir_adds_symbols_by_build_id():
-    Path("debug/deep").mkdir(parents=True)
-    Path("other").mkdir()
-    build_plugin("app.so", 1)
-    build_plugin("other/app.so", 2)
-    run("objcopy", "--only-keep-debug", "app.so", "debug/deep/any-name")
-    run("strip", "app.so")
-    shutil.copy("app.so", "debug")
-    run(*RUN, *steps("load ./app.so"))
-    stripped = frames(1)[0]
-    assert stripped[0] == ("plugin_allocate", None, None)
-
-    assert "build id" in gpuheap("summary", "--debug-dir", "other", TRACE).stderr
-    assert frames(1)[0] == stripped
-    for _ in range(2):
-        assert "steps_plugin.cpp" in gpuheap("summary", "--debug-dir", "debug", TRACE).stdout
-        assert frames(1)[0] == PLUGIN_FRAMES + stripped[1:]
-
-
-def test_a_file_that_was_rebuilt_gives_no_wrong_lines():
-    build_plugin("app.so", 1)
-    # With its socket gone and no command beside it, the library leaves the spool for later.
-    shutil.copy(preloaded()["LD_PRELOAD"], "libgpuheap.so")
-    run(*steps("load ./app.so"), env=preloaded() | {"LD_PRELOAD": "./libgpuheap.so"})
-    build_plugin("app.so", 2)
-    assert summary()["leaked_bytes"] == 8
-    assert frames(1)[0][0] == (None, None, None)
-
-
-def test_no_debuginfod_server_is_asked():
-    build_plugin("app.so", 1)
-    run("strip", "app.so")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        settings = {"URLS": url, "TIMEOUT": 1, "CACHE_PATH": "cache"}
-        run(*RUN, *steps("load ./app.so"), env={f"DEBUGINFOD_{k}": v for k, v in settings.items()})
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
 
 
 def test_only_allocations_that_reached_the_driver_join_to_cupti():

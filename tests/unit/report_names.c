@@ -2,6 +2,7 @@
 #include "report/model/input.h"
 #include "report/model/stacks.h"
 #include "report/model/text.h"
+#include "store/names.h"
 #include "tests/unit/unit.h"
 
 #define APP "/home/user/app"
@@ -148,8 +149,62 @@ START_TEST(wrappers_are_known_by_name)
 }
 END_TEST
 
+static const struct {
+    const char *symbol, *file, *shown;
+    char *matches[4], *misses;
+} languages[] = {
+    {"grow.isra.0", "a.c", "grow", {"grow"}, "isra"},
+    {"_ZN2ns4growEi.part.0.cold", "a.cpp", "ns::grow", {"ns::grow", "ns::grow(int)"}, "grow"},
+    {"__gpu_mem_MOD_gpu_alloc",
+     "a.F90",
+     "gpu_mem::gpu_alloc",
+     {"gpu_alloc", "GPU_Alloc", "gpu_mem::*", "__gpu_mem_MOD_gpu_alloc"},
+     "alloc"},
+    {"__gpu_mem_MOD_grow", "", "gpu_mem::grow", {"*_MOD_grow"}, "mem"},
+    {"_QMgpu_memPgrow", "a.f90", "gpu_mem::grow", {"grow"}, "gpu_mem"},
+    {"main.loadWeights", "main.go", "main.loadWeights", {"loadWeights", "main.load*"}, "main"},
+    {"main.run.func1", "main.go", "main.run.func1", {"run.*"}, "run"},
+    {"example.com/x/gpu.(*Pool[go.shape.int]).Get",
+     "pool.go",
+     "gpu.(*Pool).Get",
+     {"Get", "Pool.Get", "(*Pool).Get", "gpu.Pool.Get"},
+     "Pool"},
+    {"_ZN3app4mesh4grow17h0123456789abcdefE.llvm.77",
+     "mesh.rs",
+     "app::mesh::grow",
+     {"grow", "mesh::grow", "app::mesh::grow"},
+     "mesh"},
+    {"_ZN49_$LT$app..Buf$LT$T$GT$$u20$as$u20$core..Clone$GT$5clone17h0123456789abcdefE",
+     "a.rs",
+     "app::Buf::clone",
+     {"Buf::clone"},
+     "Clone::clone"},
+    {"_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE",
+     "a.rs",
+     "app::main::closure",
+     {"main::*"},
+     "main"},
+    {"_RINvCs1234_3app4growfEB2_", "a.rs", "app::grow", {"grow"}, "f32"},
+};
+
+START_TEST(names_read_and_match_as_their_authors_wrote_them)
+{
+    g_autofree char *function = names_demangle(languages[_i].symbol);
+    struct frame frame = {function, languages[_i].file, APP};
+    g_autofree char *shown = frame_short_function(&frame);
+
+    ck_assert_str_eq(shown, languages[_i].shown);
+    for (size_t i = 0; i < G_N_ELEMENTS(languages->matches) && languages[_i].matches[i]; i++)
+        ck_assert_msg(frame_matches(&frame, &languages[_i].matches[i], 1), "%s",
+                      languages[_i].matches[i]);
+    ck_assert(!frame_matches(&frame, &languages[_i].misses, 1));
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, names_read_and_match_as_their_authors_wrote_them, 0,
+                        G_N_ELEMENTS(languages));
     tcase_add_test(tests, figures_have_three_digits);
     tcase_add_test(tests, text_cannot_drive_a_terminal);
     tcase_add_test(tests, durations_take_units);
