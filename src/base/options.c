@@ -141,6 +141,10 @@ const struct option_spec option_table[] = {
     {"nvtx", 0, "GPUHEAP_NVTX", "on|off", NULL, "on",
      "whether the program's NVTX ranges become the phases of the trace; off leaves NVTX alone",
      FIELD(nvtx), parse_choice},
+    {"track-use", 0, "GPUHEAP_TRACK_USE", "0|1", "1", "0",
+     "follow which blocks each launch, copy and fill is given, to find the changes that would "
+     "lower the peak",
+     FIELD(track_use), parse_choice},
     {"no-record", 0, "GPUHEAP_RECORD", "0|1", "0", NULL, "only cache: write no trace",
      FIELD(record), parse_choice},
     {"max-trace-size", 0, "GPUHEAP_MAX_TRACE_SIZE", "SIZE", NULL, "2G",

@@ -51,6 +51,7 @@ struct options {
     int fill;
     int cupti;
     int nvtx;
+    int track_use;
     int record;
     atomic_bool pool_named; /* the user has chosen `pool`, even if it is the default */
 };

@@ -50,6 +50,18 @@
     X(cuMemUnmap)                    \
     X(cuMemSetAccess)
 
-#define DRIVER_OPTIONAL_ENTRIES(X) X(cuCtxRecordEvent) DRIVER_ARENA_ENTRIES(X)
+/* clang-format off */
+#define DRIVER_GRAPH_ENTRIES(X) \
+    X(cuGraphGetNodes) \
+    X(cuGraphNodeGetType) \
+    X(cuGraphKernelNodeGetParams) \
+    X(cuGraphMemcpyNodeGetParams) \
+    X(cuGraphMemsetNodeGetParams) \
+    X(cuGraphBatchMemOpNodeGetParams) \
+    X(cuGraphChildGraphNodeGetGraph)
+/* clang-format on */
+
+#define DRIVER_OPTIONAL_ENTRIES(X) \
+    X(cuCtxRecordEvent) DRIVER_GRAPH_ENTRIES(X) DRIVER_ARENA_ENTRIES(X)
 
 #endif

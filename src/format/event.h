@@ -59,6 +59,9 @@ enum event_fold {
  *                                  framework reserves
  *   reserve        that the driver's pool at `address` holds now; its release threshold;
  * nanoseconds in the call that grew it estimate       that contexts or code take now, by its reason
+ *   use, subuse    of dead writes  the block's alloc    the time that its reason names
+ *                                  or suballoc
+ *   use_checkpoint none: every live block's latest uses are in the trace
  *   step           none: the program marked the start of a step
  *
  * Every alloc sits on one driver_alloc, cached or not, except in an arena, where its ref is 0. A
@@ -82,6 +85,9 @@ enum event_fold {
     X(FRAMEWORK_OOM, 15, "framework_oom", SUBALLOCATION, NONE, NONE, FAILURE) \
     X(RESERVE, 16, "reserve", NONE, NONE, NONE, STATE)                        \
     X(ESTIMATE, 17, "estimate", NONE, NONE, NONE, STATE)                      \
+    X(USE, 32, "use", NONE, NONE, ALLOCATION, WITH_BLOCK)                     \
+    X(SUBUSE, 33, "subuse", NONE, NONE, SUBALLOCATION, WITH_BLOCK)            \
+    X(USE_CHECKPOINT, 34, "use_checkpoint", NONE, NONE, NONE, TOTAL)          \
     X(STEP, 48, "step", NONE, NONE, NONE, TOTAL)
 
 /* Whose cache cut a suballocation. */
@@ -104,29 +110,43 @@ enum event_fold {
     X(REGISTERED, 8, "registered") \
     X(SPILLED, 9, "spilled")
 
-#define EVENT_REASONS(X)                                                                   \
-    X(NONE, 0, "")                                                                         \
-    X(EXPLICIT, 1, "explicit")          /* gc, eval, lock, unlock: the program asked */    \
-    X(OOM, 2, "out_of_memory")          /* gc: before a retry */                           \
-    X(LIMIT, 3, "limit")                /* gc: the cache was over its limit */             \
-    X(HEADROOM, 4, "headroom")          /* gc: the device was nearly full */               \
-    X(CAPTURE, 5, "capture")            /* gc: a graph capture began */                    \
-    X(CONTEXT, 6, "context")            /* free, unlock, driver_free: context destroyed */ \
-    X(DOUBLE, 7, "double")              /* bad_free */                                     \
-    X(INTERIOR, 8, "interior")          /* bad_free */                                     \
-    X(UNKNOWN, 9, "unknown")            /* bad_free: no such block */                      \
-    X(DEVICE_PTR, 10, "get_device_ptr") /* eval, lock, copy */                             \
-    X(FREE, 11, "free")                 /* unlock: by free_device */                       \
-    X(HOST_READ, 12, "host_read")       /* eval: a copy to the host, or printing */        \
-    X(LOCK, 13, "lock")                 /* eval: the array was locked */                   \
-    X(DEPTH, 14, "depth")               /* eval: the expression grew too deep */           \
-    X(ARGUMENTS, 15, "arguments")       /* eval: too many kernel arguments */              \
-    X(MEMORY, 16, "memory")             /* eval: it kept too much memory alive */          \
-    X(VIEW, 17, "view")                 /* eval: another array needed its buffer */        \
-    X(ARRAY, 18, "array")               /* bad_free: the block is an array's */            \
-    X(MODULE, 20, "module")             /* estimate */                                     \
-    X(CYCLE, 60, "cycle_collector")     /* subfree: by Python's cycle collector */         \
-    X(EXIT, 61, "exit")                 /* subfree: the interpreter is shutting down */
+#define EVENT_REASONS(X)                                                                         \
+    X(NONE, 0, "")                                                                               \
+    X(EXPLICIT, 1, "explicit")            /* gc, eval, lock, unlock: the program asked */        \
+    X(OOM, 2, "out_of_memory")            /* gc: before a retry */                               \
+    X(LIMIT, 3, "limit")                  /* gc: the cache was over its limit */                 \
+    X(HEADROOM, 4, "headroom")            /* gc: the device was nearly full */                   \
+    X(CAPTURE, 5, "capture")              /* gc: a graph capture began */                        \
+    X(CONTEXT, 6, "context")              /* free, unlock, driver_free: context destroyed */     \
+    X(DOUBLE, 7, "double")                /* bad_free */                                         \
+    X(INTERIOR, 8, "interior")            /* bad_free */                                         \
+    X(UNKNOWN, 9, "unknown")              /* bad_free: no such block */                          \
+    X(DEVICE_PTR, 10, "get_device_ptr")   /* eval, lock, copy */                                 \
+    X(FREE, 11, "free")                   /* unlock: by free_device */                           \
+    X(HOST_READ, 12, "host_read")         /* eval: a copy to the host, or printing */            \
+    X(LOCK, 13, "lock")                   /* eval: the array was locked */                       \
+    X(DEPTH, 14, "depth")                 /* eval: the expression grew too deep */               \
+    X(ARGUMENTS, 15, "arguments")         /* eval: too many kernel arguments */                  \
+    X(MEMORY, 16, "memory")               /* eval: it kept too much memory alive */              \
+    X(VIEW, 17, "view")                   /* eval: another array needed its buffer */            \
+    X(ARRAY, 18, "array")                 /* bad_free: the block is an array's */                \
+    X(MODULE, 20, "module")               /* estimate */                                         \
+    X(NEVER_USED, 40, "never_used")       /* use */                                              \
+    X(FIRST_USE, 41, "first_use")         /* use: begins an account that replaces any earlier */ \
+    X(LAST_USE, 42, "last_use")           /* use: ends it */                                     \
+    X(GAP_START, 43, "gap_start")         /* use: the one before an idle time */                 \
+    X(GAP_END, 44, "gap_end")             /* use: the one after it */                            \
+    X(DEAD_WRITE, 45, "dead_write")       /* use: all written over before any read */            \
+    X(OVERWRITE, 46, "overwrite")         /* use: what did that */                               \
+    X(SECOND_USE, 47, "second_use")       /* use: given beside a dead write */                   \
+    X(IN_MEMORY, 48, "in_memory")         /* use: escaped, as an address in data */              \
+    X(IN_TENSOR_MAP, 49, "in_tensor_map") /* use: escaped */                                     \
+    X(IN_TEXTURE, 50, "in_texture")       /* use: escaped, also to a surface */                  \
+    X(IN_GRAPH, 51, "in_graph")           /* use: escaped, to a graph that cannot be read */     \
+    X(SHARED, 52, "shared")               /* use: escaped, by IPC, RDMA or multicast */          \
+    X(UNSEEN_WORK, 53, "unseen_work")     /* use: escaped, to work that cannot be read */        \
+    X(CYCLE, 60, "cycle_collector")       /* subfree: by Python's cycle collector */             \
+    X(EXIT, 61, "exit")                   /* subfree: the interpreter is shutting down */
 
 enum event_kind {
 #define X(symbol, number, ...) EVENT_##symbol = (number),

@@ -18,6 +18,7 @@ libgpuheap_la_SOURCES += \
 	src/hooks/rows/capture.h \
 	src/hooks/rows/contexts.h \
 	src/hooks/rows/copies.h \
+	src/hooks/rows/escapes.h \
 	src/hooks/rows/graphs.h \
 	src/hooks/rows/launches.h \
 	src/hooks/rows/lookup.h \
@@ -30,5 +31,11 @@ libgpuheap_la_SOURCES += \
 	src/hooks/table.h \
 	src/hooks/ucx.c src/hooks/ucx.h \
 	src/hooks/unknown.c src/hooks/unknown.h \
+	src/hooks/use/blocks.c src/hooks/use/blocks.h \
+	src/hooks/use/graphs.c src/hooks/use/graphs.h \
+	src/hooks/use/history.c src/hooks/use/history.h \
+	src/hooks/use/missed.c src/hooks/use/missed.h \
+	src/hooks/use/search.c src/hooks/use/search.h \
+	src/hooks/use/use.c src/hooks/use/use.h \
 	src/hooks/work.c src/hooks/work.h \
 	src/hooks/wrappers.c

@@ -11,6 +11,7 @@
 #include "driver/loader.h"
 #include "hooks/frameworks/caching.h"
 #include "hooks/peers.h"
+#include "hooks/use/use.h"
 
 atomic_bool session_started;
 
@@ -25,6 +26,7 @@ struct pool *session_start(void)
     else
         MESSAGE_ONCE("%s; neither caching nor recording",
                      driver_get() ? "the host is out of memory" : driver_failure());
+    use_start();
     session_started = true;
     errno = saved_errno;
     return heap_made;

@@ -12,6 +12,7 @@
 #include "hooks/rows/capture.h"
 #include "hooks/rows/contexts.h"
 #include "hooks/rows/copies.h"
+#include "hooks/rows/escapes.h"
 #include "hooks/rows/graphs.h"
 #include "hooks/rows/launches.h"
 #include "hooks/rows/lookup.h"
@@ -38,6 +39,8 @@
     MIGRATION_HOOKS                                                                                \
     STREAM_WORK_HOOKS                                                                              \
     LAUNCH_HOOKS                                                                                   \
+    ESCAPE_HOOKS                                                                                   \
+    GRAPH_NODE_HOOKS                                                                               \
     GRAPH_HOOKS
 
 /* The file that expands the table defines ROW(id, name, per_thread, since, until, ...). */

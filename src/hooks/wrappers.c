@@ -12,6 +12,7 @@
 #include "hooks/peers.h"
 #include "hooks/primary.h"
 #include "hooks/session.h"
+#include "hooks/use/use.h"
 
 /* A stream by a name that means the same in every entry point. */
 #define NAMED(stream) ((stream) ? (stream) : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY)
@@ -113,6 +114,8 @@
             return real arguments;                                                               \
         *inside = true;                                                                          \
         BODY(real arguments, __VA_ARGS__);                                                       \
+        if (result == CUDA_ERROR_OUT_OF_MEMORY && use_tracking)                                  \
+            use_note_out_of_memory();                                                            \
         *inside = false;                                                                         \
         return result;                                                                           \
     }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "record/cupti.h"
 #include "record/spool.h"
 
 #define EVAL_KERNEL_PREFIX "gpuheap_"
@@ -38,6 +39,13 @@ const struct traced_call traced_calls[] = {
     CALL(cuMipmappedArrayDestroy, ),
     {0, NULL},
 };
+
+static _Atomic uint64_t kernels_seen[2];
+
+uint64_t cupti_kernels_seen(bool in_graphs)
+{
+    return kernels_seen[in_graphs];
+}
 
 static bool store(const struct spool_activity *activity, const char *name)
 {
@@ -127,8 +135,11 @@ bool activity_store(const CUpti_Activity *record, bool all)
         return store_memory((const void *)record);
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
         name = kernel->name ? kernel->name : "";
-        if (!all && strncmp(name, EVAL_KERNEL_PREFIX, strlen(EVAL_KERNEL_PREFIX)) != 0)
-            return true;
+        if (strncmp(name, EVAL_KERNEL_PREFIX, strlen(EVAL_KERNEL_PREFIX)) != 0) {
+            kernels_seen[kernel->graphId != 0]++;
+            if (!all)
+                return true;
+        }
         return store(DEVICE_WORK(ACTIVITY_KERNEL, kernel, 0), name);
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         return store(DEVICE_WORK(ACTIVITY_MEMCPY, copy, copy->bytes), copy_name(copy->copyKind));

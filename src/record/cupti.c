@@ -34,6 +34,7 @@
     X(cuptiActivityRegisterTimestampCallback) \
     X(cuptiActivityRegisterCallbacks)         \
     X(cuptiActivityEnable)                    \
+    X(cuptiActivityDisable)                   \
     X(cuptiActivityGetNextRecord)             \
     X(cuptiActivityGetNumDroppedRecords)      \
     X(cuptiActivityFlushAll)                  \
@@ -233,6 +234,13 @@ void record_want_kernels(void)
         cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     trace_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
     kernels_on = true;
+}
+
+void cupti_count_kernels(bool on)
+{
+    if (attached && !keep_all && !kernels_on)
+        (on ? cupti.cuptiActivityEnable
+            : cupti.cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
 void record_driver_enter(struct record_call *call)

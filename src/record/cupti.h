@@ -10,6 +10,14 @@ void cupti_load(void);
 /* Attaches on first use, and says in the trace how that went. Call it after cuInit(). */
 void cupti_start(enum cupti_mode mode);
 
+/* Whether CUPTI reports kernels even where none is stored, so that cupti_kernels_seen() counts
+ * them.
+ */
+void cupti_count_kernels(bool on);
+
+/* The program's kernels that CUPTI has reported so far: those of graphs, or all others. */
+uint64_t cupti_kernels_seen(bool in_graphs);
+
 /* Has CUPTI hand over all records, even unfinished ones. */
 void cupti_finish(void);
 
