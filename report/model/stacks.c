@@ -22,13 +22,18 @@ static gboolean frame_equal(gconstpointer left, gconstpointer right)
            a->module == b->module && a->address == b->address;
 }
 
+static guint site_key_hash(gconstpointer key)
+{
+    return (guint)(GPOINTER_TO_SIZE(key) >> 32) * 31 + (guint)GPOINTER_TO_SIZE(key);
+}
+
 void symbols_init(struct symbols *symbols)
 {
     *symbols = (struct symbols){
         .frames = g_ptr_array_new_with_free_func(g_free),
         .sites = g_ptr_array_new_with_free_func(g_free),
         .frame_set = g_hash_table_new(frame_hash, frame_equal),
-        .site_of_frame = g_hash_table_new(NULL, NULL),
+        .site_of_frame = g_hash_table_new(site_key_hash, NULL),
         .text = g_string_chunk_new(1 << 16),
     };
 }
@@ -79,21 +84,46 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame raw)
     return frame;
 }
 
-struct site *symbols_site(struct symbols *symbols, const struct frame *frame)
+static char *site_label(const struct frame *frame, const struct frame *inner)
 {
-    struct site *site = g_hash_table_lookup(symbols->site_of_frame, frame);
+    g_autofree char *outer = frame_label(frame), *detail = NULL;
+
+    if (!inner)
+        return g_steal_pointer(&outer);
+    if (!frame_is_autograd_node(inner)) {
+        detail = frame_label(inner);
+        return g_strdup_printf("%s via %s", outer, detail);
+    }
+    detail = frame_short_function(inner);
+    if (g_str_has_suffix(detail, "::apply"))
+        detail[strlen(detail) - strlen("::apply")] = '\0';
+    const char *scope = strrchr(detail, ':');
+    return g_strdup_printf("%s under %s", scope ? scope + 1 : detail, outer);
+}
+
+static struct site *find_site(struct symbols *symbols, const struct frame *frame,
+                              const struct frame *inner)
+{
+    void *key = GSIZE_TO_POINTER((inner ? (gsize)inner->index + 1 : 0) << 32 | frame->index);
+    struct site *site = g_hash_table_lookup(symbols->site_of_frame, key);
     g_autofree char *label = NULL;
 
     if (site)
         return site;
-    label = frame_label(frame);
+    label = site_label(frame, inner);
     site = g_new0(struct site, 1);
     site->frame = frame;
+    site->inner = inner;
     site->label = symbols_text(symbols, label);
     site->index = symbols->sites->len;
     g_ptr_array_add(symbols->sites, site);
-    g_hash_table_insert(symbols->site_of_frame, (gpointer)frame, site);
+    g_hash_table_insert(symbols->site_of_frame, key, site);
     return site;
+}
+
+struct site *symbols_site(struct symbols *symbols, const struct frame *frame)
+{
+    return find_site(symbols, frame, NULL);
 }
 
 /* A statically linked runtime lies in the user's own module. What gives its inner functions away
@@ -121,7 +151,8 @@ struct stack *symbols_stack(struct symbols *symbols, uint32_t id, const struct f
         stack->frames[i] = frames[i];
     mark_runtime_frames(symbols, stack);
     stack->site_depth = sites_find(stack->frames, depth);
-    stack->site = symbols_site(symbols, depth ? frames[stack->site_depth]
-                                              : symbols_frame(symbols, (struct frame){0}));
+    stack->site = find_site(
+        symbols, depth ? frames[stack->site_depth] : symbols_frame(symbols, (struct frame){0}),
+        sites_find_inner(stack->frames, stack->site_depth));
     return stack;
 }

@@ -15,6 +15,9 @@
 /* A frame that is blamed for memory; see store/sites.h. */
 struct site {
     const struct frame *frame;
+    /* The installed package's line or the autograd node that it led to, or NULL. A frame has a site
+     * for each. */
+    const struct frame *inner;
     const char *label; /* "solve at solver.cu:42", or what is known of that */
     uint32_t index;    /* in symbols.sites */
     /* Over all traces, once the analysis has run. `at_peak` is at the highest peak of the class. */

@@ -8,18 +8,55 @@
 
 /* Matched against a module's name, up to its first dot. */
 static const char *const library_modules[] = {
-    "ld-*",         "libc",          "libc-2",         "libc++*",
-    "libdl",        "libffi*",       "libgcc_s",       "libgomp*",
-    "libiomp5",     "libomp",        "libpthread*",    "libstdc++",
-    "libgfortran*", "libcuda",       "libcudart",      "libcudart-*",
-    "libcublas*",   "libcudnn*",     "libcufft*",      "libcufile*",
-    "libcupti",     "libcurand*",    "libcusolver*",   "libcusparse*",
-    "libcutensor*", "libnccl*",      "libnpp*",        "libnvidia-*",
-    "libnvinfer*",  "libnvjpeg*",    "libnvrtc*",      "libnvshmem*",
-    "libacchost",   "libgpuheap",    "libaf",          "libafcuda",
-    "libc10*",      "libtorch*",     "libtensorflow*", "libonnxruntime*",
-    "libcudf",      "librmm",        "libkokkos*",     "libmpi",
-    "libuc[mpst]",  "libpython[23]", "python",         "python[23]",
+    "ld-*",
+    "libc",
+    "libc-2",
+    "libc++*",
+    "libdl",
+    "libffi*",
+    "libgcc_s",
+    "libgomp*",
+    "libiomp5",
+    "libomp",
+    "libpthread*",
+    "libstdc++",
+    "libgfortran*",
+    "libcuda",
+    "libcudart",
+    "libcudart-*",
+    "libcublas*",
+    "libcudnn*",
+    "libcufft*",
+    "libcufile*",
+    "libcupti",
+    "libcurand*",
+    "libcusolver*",
+    "libcusparse*",
+    "libcutensor*",
+    "libnccl*",
+    "libnpp*",
+    "libnvidia-*",
+    "libnvinfer*",
+    "libnvjpeg*",
+    "libnvrtc*",
+    "libnvshmem*",
+    "libacchost",
+    "libgpuheap",
+    "libaf",
+    "libafcuda",
+    "libc10*",
+    "libtorch*",
+    "libtensorflow*",
+    "libonnxruntime*",
+    "libcudf",
+    "librmm",
+    "libkokkos*",
+    "libmpi",
+    "libuc[mpst]",
+    "libpython[23]",
+    "python",
+    "python[23]",
+    SNAPSHOT_MODULE_NAME,
     NULL,
 };
 
@@ -71,13 +108,25 @@ static const char *const library_functions[] = {
     NULL,
 };
 
-/* Python's own library, with its C modules, and the packages that allocate for their callers. Other
- * packages count as the user's: a line of a model says more than the script that started it. */
-static const char *const python_standard_files[] = {"*/lib/python3*", "*/lib64/python3*",
-                                                    "<frozen *", NULL};
+/* Python's own library, with its C modules, and the packages that allocate for their callers. */
+static const char *const python_standard_files[] = {
+    "*/lib/python3*", "*/lib64/python3*",       "*/Python3*/Lib/*",
+    "<frozen *",      "*/python/gpuheap/_*.py", NULL,
+};
 static const char *const python_packages[] = {
-    "arrayfire", "cuda",   "cudf", "cupy*",      "jax*",  "keras",  "numba*", "numpy",
+    "arrayfire", "cuda",   "cudf", "cupy*",      "jax*",  "keras",  "numba*", "numpy", "gpuheap",
     "nvidia",    "pycuda", "rmm",  "tensorflow", "torch", "triton", "warp",   NULL,
+};
+
+/* Python code that is neither of those, and that the user did not write either. */
+static const char *const installed_files[] = {
+    "*/site-packages/*",
+    "*/dist-packages/*",
+    "*/torchinductor_*/*",
+    "*/transformers_modules/*",
+    "*/torch/hub/*",
+    "<eval_with_key>*",
+    NULL,
 };
 
 static const char *const cuda_entries[] = {
@@ -212,11 +261,28 @@ bool frame_is_wrapper(const struct frame *frame)
             (matches(wrapper_places, scope) || !matches(wrapper_verbs, name)));
 }
 
+/* A package's command, such as .venv/bin/vllm, is a stub that pip wrote. */
+static bool is_installed(const struct frame *frame)
+{
+    const char *name = strrchr(frame->file, '/');
+
+    return matches(installed_files, frame->file) ||
+           (name && !strchr(name, '.') && name - frame->file >= 4 && !strncmp(name - 4, "/bin", 4));
+}
+
+bool frame_is_autograd_node(const struct frame *frame)
+{
+    return g_str_has_prefix(frame->function, "torch::autograd::") &&
+           !g_str_has_prefix(frame->function, "torch::autograd::Function<") &&
+           strstr(frame->function, "::apply(std::vector<");
+}
+
 void frame_classify(struct frame *frame)
 {
     g_autofree char *function = frame_short_function(frame);
 
     frame->cuda_entry = matches(cuda_entries, function);
     frame->library = is_library(frame, function);
+    frame->installed = !frame->library && frame_is_python(frame) && is_installed(frame);
     frame->wrapper = !frame->library && frame_is_wrapper(frame);
 }

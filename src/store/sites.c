@@ -23,6 +23,9 @@ uint32_t sites_find(const struct frame *const *frames, uint32_t depth)
         if (frames[i]->alloc_fn)
             outside = i + 1;
     for (uint32_t i = outside; i < depth; i++)
+        if (frame_is_users(frames[i]) && !frames[i]->wrapper)
+            return i;
+    for (uint32_t i = outside; i < depth; i++)
         if (!frames[i]->library && !frames[i]->wrapper)
             return i;
     for (uint32_t i = first; i < depth; i++)
@@ -33,6 +36,14 @@ uint32_t sites_find(const struct frame *const *frames, uint32_t depth)
         if (!only_allocates(frames[i]))
             return i;
     return first;
+}
+
+const struct frame *sites_find_inner(const struct frame *const *frames, uint32_t site_depth)
+{
+    for (uint32_t i = 0; i < site_depth; i++)
+        if ((frames[i]->installed && !frames[i]->wrapper) || frame_is_autograd_node(frames[i]))
+            return frames[i];
+    return NULL;
 }
 
 /* Stacks share most of their frames, so each is read and classified once. */
