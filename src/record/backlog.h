@@ -1,6 +1,6 @@
-/* What must still be said after a stretch in which the spool was full. An allocation and its free
- * cancel out, as do a lock and its unlock, so what remains is a checkpoint of what changed. A
- * zeroed struct is an empty backlog. The caller serialises all calls. */
+/* What must still be said after a stretch in which the spool was full. Whatever the table of event
+ * kinds calls an opening cancels out with its closing, at every level, so what remains is a
+ * checkpoint of what changed. A zeroed struct is empty. The caller serialises all calls. */
 #ifndef GPUHEAP_RECORD_BACKLOG_H
 #define GPUHEAP_RECORD_BACKLOG_H
 
@@ -9,7 +9,8 @@
 
 struct backlog_entry {
     struct backlog_entry *previous, *next;
-    uint64_t key; /* by which a later record cancels it, or 0 */
+    struct backlog_entry *dependent; /* a chain of the later ones that are cancelled with it */
+    uint64_t key;                    /* by which a later record cancels it, or 0 */
     enum spool_type type;
     size_t bytes;
     _Alignas(uint64_t) char payload[];

@@ -59,7 +59,7 @@ static void put_quoted(FILE *out, const char *word)
 static void describe_command(void)
 {
     char words[MAX_VALUE] = "", text[MAX_VALUE] = "";
-    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    int fd = open("/proc/thread-self/cmdline", O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
         return;
@@ -123,7 +123,7 @@ void describe_run(const struct options *options, bool cuda)
 
     record_meta("version", PACKAGE_VERSION);
     record_meta("program", program_invocation_short_name);
-    if (readlink("/proc/self/exe", executable, sizeof(executable) - 1) > 0)
+    if (readlink("/proc/thread-self/exe", executable, sizeof(executable) - 1) > 0)
         record_meta("executable", executable);
     describe_command();
     describe_frameworks();

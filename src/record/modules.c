@@ -5,9 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/deleted.h"
+#include "record/ids.h"
 #include "record/spool.h"
+
+#define NT_GO_BUILD_ID 4
 
 struct module {
     struct module *next;
@@ -16,6 +21,7 @@ struct module {
     uint32_t id;      /* 0 until the trace has it */
     bool used;
     bool permanent;
+    bool go;
     uint32_t build_id_bytes;
     uint8_t build_id[64];
     char name[]; /* the loader's; empty for the program */
@@ -25,7 +31,7 @@ static struct {
     struct module *list;
     uint64_t refreshes;
     uint64_t changes; /* the loader's loads and unloads at the last refresh */
-    uint32_t last_id;
+    struct ids ids;
 } table;
 
 static int count_changes(struct dl_phdr_info *info, size_t size, void *changes)
@@ -43,7 +49,7 @@ uint64_t modules_change_count(void)
     return changes;
 }
 
-static void read_build_id(struct module *module, const ElfW(Phdr) * segment)
+static void read_notes(struct module *module, const ElfW(Phdr) * segment)
 {
     const char *at = (const char *)(module->bias + segment->p_vaddr), *end = at + segment->p_memsz;
     size_t mask = segment->p_align == 8 ? 7 : 3;
@@ -58,7 +64,45 @@ static void read_build_id(struct module *module, const ElfW(Phdr) * segment)
             module->build_id_bytes = note->n_descsz;
             memcpy(module->build_id, content, note->n_descsz);
         }
+        module->go |= at <= end && note->n_type == NT_GO_BUILD_ID &&
+                      note->n_namesz >= sizeof("Go") && !memcmp(note + 1, "Go", sizeof("Go"));
     }
+}
+
+static struct module read_headers(const struct dl_phdr_info *info)
+{
+    struct module module = {.bias = info->dlpi_addr, .start = UINTPTR_MAX};
+
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        uintptr_t start = module.bias + segment->p_vaddr;
+
+        if (segment->p_type == PT_NOTE)
+            read_notes(&module, segment);
+        if (segment->p_type == PT_LOAD && start < module.start)
+            module.start = start;
+        if (segment->p_type == PT_LOAD && start + segment->p_memsz > module.end)
+            module.end = start + segment->p_memsz;
+    }
+    return module;
+}
+
+static bool contains(const struct module *module, uintptr_t address)
+{
+    return module->start <= address && address < module->end;
+}
+
+static int is_go_at(struct dl_phdr_info *info, size_t size, void *address)
+{
+    struct module module = read_headers(info);
+
+    (void)size;
+    return module.go && contains(&module, (uintptr_t)address);
+}
+
+bool modules_is_go(uintptr_t address)
+{
+    return dl_iterate_phdr(is_go_at, (void *)address);
 }
 
 /* dlopen() adds to the end of the list, so all that comes before the loader itself was there at the
@@ -66,23 +110,12 @@ static void read_build_id(struct module *module, const ElfW(Phdr) * segment)
 static int note_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     bool *before_loader = data;
-    struct module found = {.bias = info->dlpi_addr, .start = UINTPTR_MAX}, *module;
+    struct module found = read_headers(info), *module;
     size_t name_bytes = strlen(info->dlpi_name) + 1;
 
     (void)size;
     found.permanent = *before_loader;
     *before_loader &= found.bias != getauxval(AT_BASE);
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        uintptr_t start = found.bias + segment->p_vaddr;
-
-        if (segment->p_type == PT_NOTE)
-            read_build_id(&found, segment);
-        if (segment->p_type == PT_LOAD && start < found.start)
-            found.start = start;
-        if (segment->p_type == PT_LOAD && start + segment->p_memsz > found.end)
-            found.end = start + segment->p_memsz;
-    }
     for (module = table.list; module; module = module->next)
         if (module->start == found.start && !strcmp(module->name, info->dlpi_name) &&
             !memcmp(module->build_id, found.build_id, sizeof(found.build_id)))
@@ -100,13 +133,12 @@ static int note_module(struct dl_phdr_info *info, size_t size, void *data)
     return 0;
 }
 
-bool modules_refresh(void)
+void modules_refresh(void (*unloaded)(uintptr_t start, uintptr_t end))
 {
     uint64_t changes = modules_change_count();
-    bool used_one_gone = false;
 
     if (changes == table.changes)
-        return false;
+        return;
     table.changes = changes;
     table.refreshes++;
     dl_iterate_phdr(note_module, &(bool){getauxval(AT_BASE) != 0});
@@ -114,20 +146,31 @@ bool modules_refresh(void)
         if (module->seen_in == table.refreshes) {
             link = &module->next;
         } else {
-            used_one_gone |= module->used;
+            if (module->used)
+                unloaded(module->start, module->end);
             *link = module->next;
             free(module);
         }
     }
-    return used_one_gone;
 }
 
-/* The loader's name may be relative to a folder that the program has left; the kernel's is not. */
-static void find_path(const struct module *module, char path[PATH_MAX])
+/* Whether the loader's name means the same file to another process. */
+static bool is_plain(const char *name)
 {
-    FILE *maps = module->name[0] == '/' ? NULL : fopen("/proc/self/maps", "re");
+    return name[0] == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0 &&
+           strncmp(name, "/dev/fd/", strlen("/dev/fd/")) != 0;
+}
+
+/* Returns whether the file has been deleted or replaced. The kernel's name is needed where the
+ * loader's is relative, since the program may have left that folder. /proc/self would be empty once
+ * the main thread has exited. */
+static bool find_path(const struct module *module, char path[PATH_MAX])
+{
+    static const char mark[] = " (deleted)\n";
+    FILE *maps = fopen("/proc/thread-self/maps", "re");
     char *line = NULL;
     size_t capacity = 0;
+    bool deleted = false;
 
     snprintf(path, PATH_MAX, "%s", module->name);
     while (maps && getline(&line, &capacity, maps) > 0) {
@@ -136,33 +179,60 @@ static void find_path(const struct module *module, char path[PATH_MAX])
         const char *file = strchr(rest, '/');
 
         if (start <= module->start && module->start < end && file) {
-            snprintf(path, PATH_MAX, "%.*s", (int)strcspn(file, "\n"), file);
+            const char *marked = strstr(file, mark);
+
+            deleted = marked;
+            if (!is_plain(module->name))
+                snprintf(path, PATH_MAX, "%.*s",
+                         (int)((marked ? marked : strchrnul(file, '\n')) - file), file);
             break;
         }
     }
     free(line);
     if (maps)
         fclose(maps);
+    return deleted;
 }
 
-static void describe(struct module *module)
+/* What makes it the same library when it is loaded again: its build id, or else its file. */
+static struct digest identify(const struct module *module, char path[PATH_MAX])
+{
+    struct digest digest = {0};
+    struct stat file;
+
+    digest_add(&digest, module->name, strlen(module->name));
+    digest_add(&digest, module->build_id, module->build_id_bytes);
+    if (module->build_id_bytes)
+        return digest;
+    find_path(module, path);
+    if (stat(path, &file))
+        file = (struct stat){.st_size = table.ids.last}; /* like no other */
+    uint64_t facts[] = {file.st_dev, file.st_ino, (uint64_t)file.st_size,
+                        (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec};
+    digest_add(&digest, facts, sizeof(facts));
+    return digest;
+}
+
+/* Returns the module's id, or 0. */
+static uint32_t write_module(const struct module *module)
 {
     struct spool_module *record = calloc(1, sizeof(*record) + PATH_MAX);
 
     if (!record)
-        return;
-    record->id = ++table.last_id;
-    record->build_id_bytes = module->build_id_bytes;
-    memcpy(record->build_id, module->build_id, sizeof(record->build_id));
-    find_path(module, record->path);
-    if (spool_append(SPOOL_MODULE, record, sizeof(*record) + strlen(record->path) + 1))
-        module->id = record->id;
+        return 0;
+    struct digest digest = identify(module, record->path);
+    uint32_t id = ids_find(&table.ids, digest);
+    if (!id) {
+        record->id = table.ids.last + 1;
+        record->build_id_bytes = module->build_id_bytes;
+        memcpy(record->build_id, module->build_id, sizeof(record->build_id));
+        if (find_path(module, record->path))
+            deleted_library_save(module->start, record->id);
+        if (spool_append(SPOOL_MODULE, record, sizeof(*record) + strlen(record->path) + 1))
+            id = ids_add(&table.ids, digest);
+    }
     free(record);
-}
-
-static bool contains(const struct module *module, uintptr_t address)
-{
-    return module->start <= address && address < module->end;
+    return id;
 }
 
 struct module_place modules_locate(uintptr_t address)
@@ -177,7 +247,7 @@ struct module_place modules_locate(uintptr_t address)
         return (struct module_place){.own = true, .permanent = true};
     module->used = true;
     if (!module->id)
-        describe(module);
+        module->id = write_module(module);
     return (struct module_place){{module->id ? address - module->bias : address, module->id},
                                  .permanent = module->permanent};
 }
@@ -186,7 +256,7 @@ void modules_restart(void)
 {
     for (struct module *module = table.list; module; module = module->next)
         module->id = 0;
-    table.last_id = 0;
+    ids_clear(&table.ids);
 }
 
 void modules_abandon(void)

@@ -16,7 +16,7 @@
 #include "record/cupti.h"
 #include "record/describe.h"
 #include "record/launch.h"
-#include "record/nvtx.h"
+#include "record/ranges.h"
 #include "record/spool.h"
 #include "record/stack.h"
 #include "record/unwind.h"
@@ -56,7 +56,7 @@ static const char *fail(const char *what, const char *path, const char *why)
 static const char *open_trace(const struct options *options)
 {
     static bool watching_forks;
-    char trace[PATH_MAX], spool[PATH_MAX];
+    char trace[PATH_MAX];
     const char *why = output_resolve(options->output, program_invocation_short_name, trace);
 
     if (why)
@@ -66,13 +66,13 @@ static const char *open_trace(const struct options *options)
     watching_forks = !error;
     if (error || (error = output_create(trace)))
         return fail("create", trace, strerror(error));
-    if ((error = spool_create(trace, options, spool))) {
+    if ((error = spool_create(trace, options))) {
         unlink(trace);
         return fail("create the spool of", trace, strerror(error));
     }
     /* Without a writer the spool still fills, and the next command that opens the trace reads it.
      */
-    if ((error = launch_writer(spool)))
+    if ((error = launch_writer(spool_path())))
         spool_give_up_on_writer(fail("start `gpuheap` to write", trace, strerror(error)));
     owner = getpid();
     return NULL;
@@ -95,7 +95,7 @@ static const char *start(bool cuda, bool only_once)
         stack_restart();
         describe_run(options, cuda);
         record_meta("stacks", unwinder);
-        nvtx_restart();
+        ranges_restart();
         record_active = true;
     }
     decided = true;
@@ -158,6 +158,7 @@ uint64_t record_emit(const struct record_call *call, struct event event)
 {
     if (!call->on)
         return 0;
+    ranges_before_event();
     event.stack = call->stack;
     event.correlation = call->correlation;
     return spool_append_event(&event);

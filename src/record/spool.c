@@ -17,7 +17,8 @@ static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct ring ring;
 static struct backlog backlog;
 static _Atomic uint64_t start_ns;
-static uint64_t last_id, id_before_trace;
+static uint64_t id_before_trace;
+_Atomic uint64_t spool_last_id;
 static struct spool_gap gap; /* `lost` is the count when it began */
 static bool in_gap;
 static _Thread_local uint32_t thread_id;
@@ -91,20 +92,16 @@ bool spool_append(enum spool_type type, const void *payload, size_t bytes)
     return kept;
 }
 
-static bool ref_is_an_event(const struct event *event)
-{
-    return event->kind != EVENT_EVAL && event->kind != EVENT_OOM;
-}
-
 uint64_t spool_append_event(struct event *event)
 {
     if (!event->thread)
         event->thread = spool_thread();
     if (!acquire())
         return 0;
-    uint64_t id = ++last_id;
+    uint64_t id = spool_event_count() + 1;
+    atomic_store_explicit(&spool_last_id, id, memory_order_relaxed);
     event->id = id - id_before_trace;
-    if (ref_is_an_event(event))
+    if (event_kinds[event->kind].ref != LEVEL_NONE)
         event->ref = event->ref > id_before_trace ? event->ref - id_before_trace : 0;
     event->time_ns = spool_time(clock_ns(CLOCK_MONOTONIC));
     if (in_gap || !ring_append_event(&ring, event))
@@ -131,18 +128,22 @@ void record_count_lost(void)
     MESSAGE_ONCE("the host is out of memory, so the trace lacks some allocations");
 }
 
-int spool_create(const char *trace, const struct options *options, char path[PATH_MAX])
+int spool_create(const char *trace, const struct options *options)
 {
     pthread_mutex_lock(&lock);
     int error = ring_create(&ring, trace, options->spool_dir, options->max_trace_size);
     if (!error) {
         start_ns = ring.header->start_monotonic_ns;
-        id_before_trace = last_id;
+        id_before_trace = spool_event_count();
         in_gap = false;
-        memcpy(path, ring.path, PATH_MAX);
     }
     pthread_mutex_unlock(&lock);
     return error;
+}
+
+const char *spool_path(void)
+{
+    return ring.path;
 }
 
 void spool_give_up_on_writer(const char *why)

@@ -9,8 +9,11 @@
 #include "base/options.h"
 #include "format/spool.h"
 
-/* Creates the spool of a trace, and names it in `path`. Returns 0 or an errno value. */
-int spool_create(const char *trace, const struct options *options, char path[PATH_MAX]);
+/* Creates the spool of a trace. Returns 0 or an errno value. */
+int spool_create(const char *trace, const struct options *options);
+
+/* TRACE.spool, as an absolute path. */
+const char *spool_path(void);
 
 /* Tells the spool that no writer will come, so that nothing waits for one. */
 void spool_give_up_on_writer(const char *why);
@@ -29,6 +32,15 @@ bool spool_append(enum spool_type type, const void *payload, size_t bytes);
  * on across the traces of a process; each trace counts its own from 1. */
 uint64_t spool_append_event(struct event *event);
 
+extern _Atomic uint64_t spool_last_id;
+
+/* How many events the process has had. It needs no lock. */
+static inline uint64_t spool_event_count(void)
+{
+    return atomic_load_explicit(&spool_last_id, memory_order_relaxed);
+}
+
+/* Waits until the writer has stored everything. False if it has stalled or failed. */
 bool spool_flush(void);
 
 /* A CLOCK_MONOTONIC time on the events' clock; 0 if it is earlier than the trace. */

@@ -6,12 +6,14 @@
 
 #include "base/guest.h"
 #include "base/map.h"
+#include "record/ids.h"
 #include "record/modules.h"
 #include "record/python/frames.h"
 #include "record/python/layout.h"
 #include "record/record.h"
 #include "record/spool.h"
 #include "record/unwind.h"
+#include "record/walk.h"
 
 #define MAX_DEPTH 256
 #define RECENT_BITS 12
@@ -30,31 +32,42 @@ struct known_stack {
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct map known;
 static struct known_stack *_Atomic recent[1 << RECENT_BITS];
-static _Atomic uint32_t era = 1; /* raising it has every stack described again */
-static uint32_t last_id;
+static _Atomic uint32_t era = 1;   /* raising it has every stack described again */
+static struct ids written;         /* by their frames */
 static struct python_stack python; /* of the thread that holds the lock */
 static atomic_bool may_unload;     /* some stack has run through a library that can be unloaded */
 static _Thread_local bool held_for_fork;
 
 /* Another library may be loaded where one was, and the same addresses then mean other lines. */
-static void catch_up_with_loader(void)
+static void forget_code(uintptr_t start, uintptr_t end)
 {
-    if (modules_refresh()) {
-        era++;
-        unwind_distrust_caches();
-    }
+    era++;
+    unwind_forget(start, end);
 }
 
-/* Returns the new stack's id, or 0. */
+/* Returns the stack's id, or 0. The same frames have the same id, wherever their code is loaded. */
+static uint32_t write_stack(struct spool_stack *record)
+{
+    size_t frame_bytes = record->depth * sizeof(*record->frames);
+    struct digest digest = {0};
+
+    digest_add(&digest, record->frames, frame_bytes);
+    uint32_t id = ids_find(&written, digest);
+    record->id = written.last + 1;
+    if (!id && spool_append(SPOOL_STACK, record, sizeof(*record) + frame_bytes))
+        id = ids_add(&written, digest);
+    return id;
+}
+
+/* Turns addresses into places in modules. Returns the stack's id, or 0. */
 static uint32_t describe(void *const *addresses, int depth)
 {
     struct spool_stack *record =
         malloc(sizeof(*record) + (MAX_DEPTH + python.depth) * sizeof(struct spool_frame));
-    uint32_t id = 0;
 
-    catch_up_with_loader();
+    modules_refresh(forget_code);
     if (record)
-        *record = (struct spool_stack){.id = last_id + 1};
+        record->depth = 0;
     for (int i = 0; i < depth; i++) {
         struct module_place place = modules_locate((uintptr_t)addresses[i]);
 
@@ -65,9 +78,7 @@ static uint32_t describe(void *const *addresses, int depth)
     }
     if (record && python.depth)
         record->depth = python_merge(&python, record->frames, MAX_DEPTH);
-    if (record && spool_append(SPOOL_STACK, record,
-                               sizeof(*record) + record->depth * sizeof(*record->frames)))
-        id = ++last_id;
+    uint32_t id = record ? write_stack(record) : 0;
     free(record);
     return id;
 }
@@ -164,9 +175,10 @@ uint32_t record_capture_stack(void)
     void *addresses[MAX_DEPTH];
     uint64_t hash = 0;
 
-    /* Before unwinding, since what libunwind knows of the old code could lead it astray. */
+    /* Before unwinding, since the rules of unloaded code would be wrong for new code in its place.
+     */
     if (may_unload && !pthread_mutex_lock(&lock)) {
-        catch_up_with_loader();
+        modules_refresh(forget_code);
         pthread_mutex_unlock(&lock);
     }
     int depth = unwind_here(addresses, MAX_DEPTH);
@@ -187,7 +199,7 @@ void stack_restart(void)
     era++;
     modules_restart();
     python_restart();
-    last_id = 0;
+    ids_clear(&written);
     pthread_mutex_unlock(&lock);
 }
 
@@ -208,6 +220,8 @@ void stack_abandon(void)
 {
     lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     known = (struct map){0};
+    written = (struct ids){0};
+    walk_abandon();
     era++;
     modules_abandon();
     python_abandon();

@@ -12,13 +12,13 @@ struct unwind_frame {
 /* Loads libunwind, and returns the name of the unwinder that will be used. */
 const char *unwind_load(void);
 
-/* Innermost first. Returns how many. Takes the loader's lock. */
+/* Innermost first. Returns how many. May take the loader's lock. */
 int unwind_here(void **addresses, int capacity);
 
-/* The same with stack pointers, at a microsecond or so for each frame. */
+/* The same with stack pointers, for a stack that is new. */
 int unwind_slowly(struct unwind_frame *frames, int capacity);
 
 /* Call this once code that was on a stack has been unloaded. */
-void unwind_distrust_caches(void);
+void unwind_forget(uintptr_t start, uintptr_t end);
 
 #endif

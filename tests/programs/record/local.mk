@@ -1,7 +1,8 @@
-# The programs of tests/system/test_{cupti,nvtx,other_hosts,recorder}.py.
+# The programs of tests/system/test_{cupti,guest,nvtx,other_hosts,recorder}.py.
 RECORD = tests/programs/record
 RECORD_FILES = $(RECORD)/failing.so $(RECORD)/host.driver $(RECORD)/ranges.shared \
-	$(RECORD)/ranges_plugin.so $(RECORD)/elsewhere.so
+	$(RECORD)/ranges_plugin.so $(RECORD)/elsewhere.so $(RECORD)/guest.shared \
+	$(RECORD)/frame_plugin.so $(RECORD)/frame_large.so
 if HAVE_NVCC
 RECORD_FILES += $(RECORD)/work.shared
 endif
@@ -9,10 +10,14 @@ endif
 check_DATA += $(RECORD_FILES)
 CLEANFILES += $(RECORD_FILES)
 EXTRA_DIST += $(RECORD)/failing.c $(RECORD)/host.c $(RECORD)/ranges.cpp $(RECORD)/ranges_plugin.c \
-	$(RECORD)/work.cu $(RECORD)/elsewhere.c
+	$(RECORD)/work.cu $(RECORD)/elsewhere.c $(RECORD)/guest.c $(RECORD)/frame_plugin.c \
+	$(RECORD)/cgo.go
 
 $(RECORD)/%.so: $(RECORD)/%.c
 	$(PROGRAM_RECIPE) -shared -fPIC
+
+$(RECORD)/frame_large.so: $(RECORD)/frame_plugin.c
+	$(PROGRAM_RECIPE) -shared -fPIC -DFRAME_BYTES=1024
 
 $(RECORD)/host.driver: PROGRAM_FLAGS = -rdynamic
 
