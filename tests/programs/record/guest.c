@@ -96,6 +96,7 @@ static void *work_cancelled(void *plugin)
 /* The cancellation is pending all along, and must wait for the program's own cancellation point. */
 static void cancelled(void)
 {
+    CHECK(cudaGetDeviceCount(&(int){0})); /* the driver has cancellation points of its own */
     on_a_thread(work_cancelled, dlopen(arguments[0], RTLD_NOW), NULL, PTHREAD_CANCELED);
     CHECK(!got_through);
     allocate_and_free();
