@@ -7,6 +7,7 @@ src_libbase_la_SOURCES = \
 	src/base/clock.h \
 	src/base/environment.c src/base/environment.h \
 	src/base/frameworks.c src/base/frameworks.h \
+	src/base/host_memory.c src/base/host_memory.h \
 	src/base/launcher.c src/base/launcher.h \
 	src/base/lock_order.c src/base/lock_order.h \
 	src/base/map.c src/base/map.h \
@@ -38,3 +39,9 @@ include src/driver/local.mk
 include src/record/local.mk
 include src/runtime/local.mk
 include src/hooks/local.mk
+
+if HAVE_CHECK
+check_PROGRAMS += tests/unit/base_host_memory
+TESTS += tests/unit/base_host_memory
+tests_unit_base_host_memory_LDADD = $(UNIT_LIBS) src/libbase.la
+endif
