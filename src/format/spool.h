@@ -50,6 +50,22 @@ enum spool_writer_state {
     SPOOL_WRITER_FAILED, /* writer_error is set; the program prints it, and waits no more */
 };
 
+#define SPOOL_WATCHED_DEVICES 64
+
+/* How the program has the writer read NVML. It lists each device that it makes a context on. For a
+ * reading at once, it raises `asked`, and waits until `answered` has that value or `absent` is set.
+ * Both numbers are futexes. */
+struct spool_nvml {
+    _Atomic uint32_t asked;
+    _Atomic uint32_t answered;
+    _Atomic uint32_t absent;
+    _Atomic uint32_t device_count;
+    struct {
+        int32_t ordinal;
+        uint8_t uuid[16];
+    } devices[SPOOL_WATCHED_DEVICES];
+};
+
 struct spool_header {
     /* Set before the writer starts. */
     uint64_t magic;
@@ -77,6 +93,8 @@ struct spool_header {
     _Atomic uint64_t progress; /* raised during long work that does not move the tail */
     _Atomic uint32_t writer_state;
     char writer_error[512];
+
+    struct spool_nvml nvml;
 };
 
 _Static_assert(sizeof(struct spool_header) <= SPOOL_HEADER_BYTES, "the header outgrew its pages");

@@ -20,6 +20,9 @@
 #define PREFETCH_BYTES 512
 #define POLL_NS (NS_PER_MS / 2)
 #define PATIENCE_NS (5 * NS_PER_SECOND)
+/* For one reading. All of them together may take this long and a part of the run. */
+#define NVML_PATIENCE_NS NS_PER_SECOND
+#define NVML_PART_OF_RUN 200
 
 /* Gives the file real blocks, since a write to a hole on a full disk would be a SIGBUS. */
 static int preallocate(int fd, uint64_t *capacity)
@@ -218,4 +221,27 @@ bool ring_wait_drained(struct ring *ring)
 bool ring_wait_finished(struct ring *ring)
 {
     return wait_for_writer(ring, UINT64_MAX);
+}
+
+void ring_ask_for_nvml(struct ring *ring)
+{
+    struct spool_nvml *nvml = &ring->header->nvml;
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), waited_ns = 0;
+    uint64_t run_ns = start_ns - ring->header->start_monotonic_ns;
+    int saved_errno = errno;
+
+    if (!nvml->device_count || nvml->absent || ring->stalled ||
+        ring->nvml_waited_ns > NVML_PATIENCE_NS + run_ns / NVML_PART_OF_RUN)
+        return;
+    uint32_t asked = ++nvml->asked;
+    syscall(SYS_futex, &nvml->asked, FUTEX_WAKE, 1, NULL, NULL, 0);
+    for (uint32_t answered;
+         (answered = nvml->answered) != asked && !nvml->absent &&
+         ring->header->writer_state <= SPOOL_WRITER_RUNNING && waited_ns < NVML_PATIENCE_NS;
+         waited_ns = clock_ns(CLOCK_MONOTONIC) - start_ns)
+        syscall(SYS_futex, &nvml->answered, FUTEX_WAIT, answered,
+                &(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL, 0);
+    ring->nvml_waited_ns =
+        waited_ns < NVML_PATIENCE_NS ? ring->nvml_waited_ns + waited_ns : UINT64_MAX;
+    errno = saved_errno;
 }

@@ -15,7 +15,8 @@ struct ring {
     uint64_t room_until; /* the head may grow to here without a look at the tail */
     uint64_t stalled_at; /* the writer's progress when it last made us give up */
     bool stalled;
-    char path[PATH_MAX]; /* TRACE.spool */
+    uint64_t nvml_waited_ns; /* UINT64_MAX once a reading has failed to come */
+    char path[PATH_MAX];     /* TRACE.spool */
 };
 
 /* Creates and maps the spool of a trace, in `folder` if that is not empty. 0 or an errno value. */
@@ -29,5 +30,8 @@ bool ring_append_event(struct ring *ring, const struct event *event);
 /* Waits, on the same terms, until the writer has stored everything, or has finished. */
 bool ring_wait_drained(struct ring *ring);
 bool ring_wait_finished(struct ring *ring);
+
+/* Has the writer read NVML, and waits for that unless it takes too much of the program's time. */
+void ring_ask_for_nvml(struct ring *ring);
 
 #endif

@@ -156,6 +156,11 @@ bool ingest_commit(struct ingest *ingest, uint64_t position, GError **error)
     return done;
 }
 
+struct db *ingest_db(struct ingest *ingest)
+{
+    return writing(ingest);
+}
+
 uint64_t ingest_position(const struct ingest *ingest)
 {
     return (uint64_t)ingest->committed.position;

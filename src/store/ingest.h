@@ -48,6 +48,9 @@ uint64_t ingest_position(const struct ingest *ingest);
 /* Whether a commit now would find no reader in its way. Call it with nothing uncommitted. */
 bool ingest_can_commit(struct ingest *ingest);
 
+/* The connection, in the transaction that the next commit ends. */
+struct db *ingest_db(struct ingest *ingest);
+
 /* Any record, from bytes that need not be trusted but must be aligned to 8. One that is not valid
  * is counted as a lost event, and the result is false. */
 bool ingest_record(struct ingest *ingest, uint32_t type, const void *payload, size_t bytes);

@@ -7,6 +7,7 @@ src_libcommand_la_SOURCES += \
 	src/store/frames.c src/store/frames.h \
 	src/store/ingest.c src/store/ingest.h \
 	src/store/names.c src/store/names.h \
+	src/store/nvml.c src/store/nvml.h \
 	src/store/reader.c src/store/reader.h \
 	src/store/recover.c src/store/recover.h \
 	src/store/rows.c src/store/rows.h \

@@ -99,6 +99,14 @@ CREATE TABLE IF NOT EXISTS devices (
     device INTEGER PRIMARY KEY, name TEXT, uuid TEXT, total_bytes INTEGER
 );
 
+-- What NVML said that each process held on a device; see src/store/nvml.h. The rows of one reading
+-- have one time. `asked` is 1 if the program stood still for it. In a container, `pid` may be the
+-- host's number for the process.
+CREATE TABLE IF NOT EXISTS nvml_readings (
+    id INTEGER PRIMARY KEY, time_ns INTEGER, device INTEGER, asked INTEGER, pid INTEGER,
+    bytes INTEGER
+);
+
 -- Periods in which events were lost.
 CREATE TABLE IF NOT EXISTS gaps (start_ns INTEGER, end_ns INTEGER, lost INTEGER);
 

@@ -39,6 +39,13 @@ SELECT * FROM event_rows WHERE id > ? ORDER BY id;
 
 -- name: add_device
 INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?);
+-- name: add_nvml_reading
+INSERT INTO nvml_readings VALUES (NULL, ?, ?, ?, ?, ?);
+-- name: remove_old_nvml_readings
+DELETE FROM nvml_readings WHERE id < (
+    SELECT id FROM nvml_readings WHERE id > ?1 AND time_ns > (
+        SELECT time_ns FROM nvml_readings WHERE id = ?1)
+    ORDER BY id LIMIT 1);
 -- name: add_gap
 INSERT INTO gaps VALUES (?, ?, ?);
 -- name: lost_in_gaps

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "store/db.h"
 #include "store/ingest.h"
+#include "store/nvml.h"
 
 #define POLL_MS 50
 #define BLOCKED_POLL_MS 10
@@ -22,8 +23,9 @@ struct writer {
     enum writer_mode mode;
     uint64_t started_ns;
     uint64_t committed_ns;
-    uint64_t seen_ns; /* in the trace's time: when the program was last found running */
-    bool blocked;     /* a reader was in the way of the last commit */
+    uint64_t seen_ns;        /* in the trace's time: when the program was last found running */
+    bool blocked;            /* a reader was in the way of the last commit */
+    struct nvml_watch *nvml; /* NULL unless it follows the program */
 };
 
 static void take_record(uint32_t type, const void *payload, size_t bytes, void *ingest)
@@ -73,6 +75,7 @@ static bool store_batch(struct writer *writer, uint64_t head, bool live, GError 
     if (!spool_read(writer->spool, &position, take_record, writer->ingest, error))
         return false;
     describe_run(writer, !live && position >= head);
+    nvml_watch_store(writer->nvml, ingest_db(writer->ingest));
     ingest_commit(writer->ingest, position, &failure);
     writer->blocked = g_error_matches(failure, STORE_ERROR, STORE_ERROR_BUSY);
     if (writer->blocked)
@@ -81,6 +84,7 @@ static bool store_batch(struct writer *writer, uint64_t head, bool live, GError 
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
+    nvml_watch_committed(writer->nvml);
     spool_release(writer->spool, position);
     writer->committed_ns = clock_ns(CLOCK_MONOTONIC);
     if (writer->committed_ns - writer->started_ns > SYNC_AFTER_NS)
@@ -180,14 +184,18 @@ static bool drain(struct writer *writer, const char *trace, GError **error)
 
 bool writer_drain(struct spool *spool, const char *trace, enum writer_mode mode, GError **error)
 {
+    /* First, since the program may be waiting for a reading. */
+    struct nvml_watch *nvml = mode == WRITER_FOLLOW ? nvml_watch_start(spool) : NULL;
     struct writer writer = {
         .spool = spool,
+        .nvml = nvml,
         .ingest = ingest_open(trace, spool->fixed.max_trace_bytes, error),
         .mode = mode,
         .started_ns = clock_ns(CLOCK_MONOTONIC),
     };
     bool done = writer.ingest && drain(&writer, trace, error);
 
+    nvml_watch_stop(nvml);
     ingest_close(writer.ingest);
     return done;
 }
