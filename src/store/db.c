@@ -7,15 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define DEFAULT_PATIENCE_MS 30000
+#include "store/checksums.h"
+#include "store/file_header.h"
 
-/* The start of an SQLite file, as https://sqlite.org/fileformat.html describes it. */
-#define HEADER_MAGIC "SQLite format 3"
-#define HEADER_BYTES 100
-#define HEADER_PAGE_SIZE 16
-#define HEADER_PAGE_COUNT 28
-#define HEADER_USER_VERSION 60
-#define HEADER_APPLICATION_ID 68
+#define DEFAULT_PATIENCE_MS 30000
 
 static const char statements[] = {
 #include "store/statements.sql.inc"
@@ -40,23 +35,18 @@ static int64_t read_header(struct db *db, uint8_t header[HEADER_BYTES])
     return size;
 }
 
-static uint32_t big_endian(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 static void check_identity(struct db *db)
 {
     uint8_t header[HEADER_BYTES];
     int64_t size = read_header(db, header);
     bool is_sqlite = !memcmp(header, HEADER_MAGIC, sizeof(HEADER_MAGIC));
-    uint32_t format = big_endian(header + HEADER_USER_VERSION);
+    uint32_t format = file_number(header + HEADER_USER_VERSION);
 
     if (!size)
         return;
     if (is_sqlite && size < HEADER_BYTES) {
         db_fail(db, STORE_ERROR_FAILED, "the trace is truncated");
-    } else if (!is_sqlite || big_endian(header + HEADER_APPLICATION_ID) != DB_APPLICATION_ID ||
+    } else if (!is_sqlite || file_number(header + HEADER_APPLICATION_ID) != DB_APPLICATION_ID ||
                !format) {
         db_fail(db, STORE_ERROR_FAILED, "not a gpuheap trace");
     } else if (format > DB_FORMAT) {
@@ -70,9 +60,9 @@ static void check_identity(struct db *db)
 
 static bool is_truncated(const uint8_t header[HEADER_BYTES], int64_t size)
 {
-    int64_t page_size = big_endian(header + HEADER_PAGE_SIZE) >> 16;
+    int64_t page_size = file_number(header + HEADER_PAGE_SIZE) >> 16;
 
-    return size < (page_size == 1 ? 65536 : page_size) * big_endian(header + HEADER_PAGE_COUNT);
+    return size < (page_size == 1 ? 65536 : page_size) * file_number(header + HEADER_PAGE_COUNT);
 }
 
 bool db_is_empty(struct db *db)
@@ -130,8 +120,10 @@ static void connect_to(struct db *db, const char *vfs)
     g_autofree char *name = g_strconcat(db->path[0] == '/' ? "" : "./", db->path, NULL);
 
     if (db_result(db, sqlite3_open_v2(name, &db->sqlite,
-                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)))
+                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs))) {
         sqlite3_busy_handler(db->sqlite, wait_for_lock, db);
+        checksums_attach(db->sqlite);
+    }
 }
 
 /* Some cluster file systems are mounted without locks, and there every lock is an error. */
@@ -148,12 +140,11 @@ static void do_without_missing_locks(struct db *db)
     }
 }
 
-struct db *db_open(const char *path, GError **error)
+void db_connect(struct db *db)
 {
-    struct db *db = db_new(path);
     struct stat info;
 
-    if (stat(path, &info))
+    if (stat(db->path, &info))
         db_fail(db, STORE_ERROR_FAILED, g_strerror(errno));
     else if (!S_ISREG(info.st_mode))
         db_fail(db, STORE_ERROR_FAILED, "not a gpuheap trace");
@@ -163,19 +154,46 @@ struct db *db_open(const char *path, GError **error)
         check_identity(db);
     if (!db->error)
         do_without_missing_locks(db);
+}
+
+bool db_disconnect(struct db *db)
+{
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(db->sqlite, each));)
+        if (sqlite3_stmt_busy(each))
+            return false;
+    g_hash_table_remove_all(db->statements);
+    sqlite3_close_v2(g_steal_pointer(&db->sqlite));
+    return true;
+}
+
+void db_verify(struct db *db)
+{
+    if (db->error || db->is_copy)
+        return;
+    if (checksums_apply(db->sqlite))
+        db_result(db, checksums_check_all(db->sqlite));
+    else if (db_run(db, "structural_faults", ""))
+        db_result(db, SQLITE_CORRUPT);
+}
+
+struct db *db_open(const char *path, GError **error)
+{
+    struct db *db = db_new(path);
+
+    db_connect(db);
     if (db_check(db, error))
         return db;
     db_close(db);
     return NULL;
 }
 
-struct db *db_copy(struct db *db, GError **error)
+struct db *db_copy(struct db *db, bool in_memory, GError **error)
 {
     struct db *copy = db_new(db->path);
 
     copy->is_copy = true;
     /* SQLite makes a nameless database a temporary file, which it unlinks at once. */
-    if (db_result(copy, sqlite3_open("", &copy->sqlite))) {
+    if (db_result(copy, sqlite3_open(in_memory ? ":memory:" : "", &copy->sqlite))) {
         sqlite3_backup *backup = sqlite3_backup_init(copy->sqlite, "main", db->sqlite, "main");
 
         if (backup)
@@ -220,6 +238,9 @@ bool db_result(struct db *db, int code)
         break;
     case SQLITE_BUSY:
         db_fail(db, STORE_ERROR_BUSY, "another process keeps the trace locked");
+        break;
+    case SQLITE_NOMEM:
+        db_fail(db, STORE_ERROR_FAILED, "out of memory");
         break;
     case SQLITE_FULL:
         db_fail(db, STORE_ERROR_FAILED, g_strerror(ENOSPC));

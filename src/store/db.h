@@ -38,8 +38,18 @@ struct db {
 struct db *db_open(const char *path, GError **error);
 void db_close(struct db *db);
 
-/* A writable copy that only this process sees, and that is gone once it is closed. */
-struct db *db_copy(struct db *db, GError **error);
+/* A writable copy that only this process sees, and that is gone once it is closed. On disk, it
+ * takes a descriptor. */
+struct db *db_copy(struct db *db, bool in_memory, GError **error);
+
+/* Gives up the descriptor, the locks and the cache, unless a statement is under way, and takes them
+ * up again. Not for a copy. */
+bool db_disconnect(struct db *db);
+void db_connect(struct db *db);
+
+/* Reads the whole file, and fails the db if it is damaged: by its checksums or, where it has none,
+ * as far as its structure shows. Call it within a transaction, after db_is_empty(). */
+void db_verify(struct db *db);
 
 /* Whether the file has no bytes. Within a transaction, also fails the db if it was cut short. */
 bool db_is_empty(struct db *db);

@@ -1,6 +1,8 @@
 src_libcommand_la_SOURCES += \
 	src/store/binaries.c src/store/binaries.h \
+	src/store/checksums.c src/store/checksums.h \
 	src/store/db.c src/store/db.h \
+	src/store/file_header.h \
 	src/store/fold.c src/store/fold.h \
 	src/store/fold_events.c src/store/fold_events.h \
 	src/store/fold_levels.c src/store/fold_levels.h \

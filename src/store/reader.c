@@ -1,6 +1,7 @@
 #include "store/reader.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
 
 #include "base/message.h"
 #include "store/binaries.h"
@@ -9,10 +10,12 @@
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/stacks.h"
+#include "store/write_lock.h"
 #include "store/writer.h"
 
 /* How long a change to the trace waits for other readers. */
 #define NOTE_PATIENCE_MS 2000
+#define MAX_CONNECTED 64
 
 struct reader {
     struct db *db;
@@ -21,7 +24,58 @@ struct reader {
     uint64_t last_id;
     uint64_t damaged;
     struct reader_fold fold;
+    bool holds_off_writer; /* it has a lock on a trace that has a spool */
+    bool must_stay;        /* connected */
 };
+
+/* The readers that are connected, the latest used first. A job may have more traces than a process
+ * has descriptors, so the others disconnect until they are used again. */
+static GQueue connected;
+
+static bool descriptors_are_scarce(void)
+{
+    struct rlimit limit = {MAX_CONNECTED, MAX_CONNECTED};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return connected.length >= MIN(limit.rlim_cur / 4, MAX_CONNECTED);
+}
+
+static void make_room(void)
+{
+    if (!descriptors_are_scarce())
+        return;
+    for (GList *link = connected.tail; link; link = link->prev) {
+        struct reader *idle = link->data;
+
+        if (!idle->must_stay && db_disconnect(idle->db)) {
+            g_queue_delete_link(&connected, link);
+            return;
+        }
+    }
+}
+
+static void reconnect(struct reader *reader)
+{
+    struct db *db = reader->db;
+    const char *start = reader_meta(reader, "start_unix_ns");
+
+    make_room();
+    db_connect(db);
+    db_script(db, "BEGIN");
+    if ((uint64_t)db_run(db, "last_id", "") != reader->last_id ||
+        db_run(db, "property", "s", "start_unix_ns") !=
+            g_ascii_strtoll(start ? start : "", NULL, 10))
+        db_fail(db, STORE_ERROR_FAILED, "the trace was replaced while it was being read");
+}
+
+/* The write lock's descriptors can go when no reader has a lock that closing them would drop. */
+static void release_descriptors(void)
+{
+    for (GList *link = connected.head; link; link = link->next)
+        if (((struct reader *)link->data)->holds_off_writer)
+            return;
+    write_lock_close_descriptors();
+}
 
 static void load(struct reader *reader)
 {
@@ -102,7 +156,7 @@ static void try_to_migrate(struct db *db)
  * full, or another reader keeps the writer out. Our lock on the trace keeps the spool as it is. */
 static struct db *completed_copy(struct db *db, struct recovery *recovery)
 {
-    struct db *copy = db_copy(db, NULL);
+    struct db *copy = db_copy(db, descriptors_are_scarce(), NULL);
 
     if (copy && writer_copy(recovery->spool, copy, NULL)) {
         g_clear_error(&recovery->error);
@@ -119,6 +173,9 @@ static struct db *copy_if_needed(struct db *db, struct recovery *recovery, bool 
     bool old = !empty && schema_is_old(db);
     struct db *copy = NULL;
 
+    /* A brief look checks only the pages that it reads. */
+    if (!empty && !brief)
+        db_verify(db);
     if (db->error)
         return NULL;
     if (recovery->spool && !recovery->live && (copy = completed_copy(db, recovery)))
@@ -129,22 +186,24 @@ static struct db *copy_if_needed(struct db *db, struct recovery *recovery, bool 
         db_fail(db, STORE_ERROR_FAILED,
                 recovery->spool ? "nothing has been written to the trace yet"
                                 : "not a gpuheap trace: the file is empty");
-    else if (old && (copy = db_copy(db, &db->error)))
+    else if (old && (copy = db_copy(db, descriptors_are_scarce(), &db->error)))
         schema_migrate(copy);
     else if (!old && recovery->live && !brief)
-        copy = db_copy(db, NULL); /* without room for it, the writer has to wait for us */
+        copy = db_copy(db, descriptors_are_scarce(),
+                       NULL); /* without room for it, the writer has to wait for us */
     return copy;
 }
 
 static struct reader *open_trace(const char *path, bool brief, GError **error)
 {
+    make_room();
     struct db *db = db_open(path, error);
-
     if (!db)
         return NULL;
     struct reader *reader = g_new0(struct reader, 1);
     struct recovery recovery = recover(path);
 
+    release_descriptors();
     check_readable(db, &recovery);
     /* A writer of an older release may still be at work on a trace that has a spool. */
     if (!recovery.spool)
@@ -157,6 +216,9 @@ static struct reader *open_trace(const char *path, bool brief, GError **error)
         db_script(db, "BEGIN");
     }
     reader->db = db;
+    reader->holds_off_writer = recovery.spool && !copy;
+    reader->must_stay = recovery.spool || copy;
+    g_queue_push_head(&connected, reader);
     reader->meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     load(reader);
     if (db_check(db, error))
@@ -181,6 +243,7 @@ void reader_close(struct reader *reader)
 {
     if (!reader)
         return;
+    g_queue_remove(&connected, reader);
     db_close(reader->db);
     g_hash_table_unref(reader->meta);
     g_free(reader);
@@ -188,12 +251,18 @@ void reader_close(struct reader *reader)
 
 struct db *reader_sql(struct reader *reader)
 {
+    if (connected.head && connected.head->data == reader)
+        return reader->db;
+    if (!g_queue_remove(&connected, reader))
+        reconnect(reader);
+    g_queue_push_head(&connected, reader);
     return reader->db;
 }
 
 sqlite3 *reader_db(struct reader *reader)
 {
-    return reader->db->sqlite;
+    reader->must_stay = true;
+    return reader_sql(reader)->sqlite;
 }
 
 const char *reader_meta(struct reader *reader, const char *key)
@@ -209,7 +278,7 @@ uint64_t reader_last_id(struct reader *reader)
 bool reader_scan(struct reader *reader, uint64_t after_id,
                  bool (*visit)(const struct event *event, void *data), void *data, GError **error)
 {
-    rows_scan(reader->db, after_id, UINT64_MAX, visit, data);
+    rows_scan(reader_sql(reader), after_id, UINT64_MAX, visit, data);
     return db_check(reader->db, error);
 }
 
@@ -222,7 +291,8 @@ bool reader_folded_totals(struct reader *reader,
                           void (*visit)(const struct folded_total *total, void *data), void *data,
                           GError **error)
 {
-    for (sqlite3_stmt *row = db_query(reader->db, "fold_totals", ""); db_next(reader->db, row);) {
+    for (sqlite3_stmt *row = db_query(reader_sql(reader), "fold_totals", "");
+         db_next(reader->db, row);) {
         struct event like = {.kind = (uint8_t)db_column(row, 2)};
 
         rows_set_traits(&like, db_column(row, 3));
@@ -251,7 +321,8 @@ bool reader_folded_levels(struct reader *reader,
                           void (*visit)(const struct folded_level *level, void *data), void *data,
                           GError **error)
 {
-    for (sqlite3_stmt *row = db_query(reader->db, "fold_levels", ""); db_next(reader->db, row);) {
+    for (sqlite3_stmt *row = db_query(reader_sql(reader), "fold_levels", "");
+         db_next(reader->db, row);) {
         struct folded_level level = {
             .start_ns = db_column(row, 0),
             .end_ns = db_column(row, 1),

@@ -13,10 +13,12 @@ struct reader;
 
 /* Opens a trace, first migrating it if it is old and completing it from its spool if the writer
  * died. The reader sees one consistent state. It reads a private copy of a trace that still grows,
- * or that needs a change and cannot be written. The error's message names the file. */
+ * or that needs a change and cannot be written. A damaged trace is refused.
+ * The error's message names the file. */
 struct reader *reader_open(const char *path, GError **error);
 
-/* The same for a brief look, whose cost does not grow with the trace. It keeps the writer of a
+/* The same for a brief look, whose cost does not grow with the trace: damage shows only
+ * as the failure of a query that meets it. It keeps the writer of a
  * running program waiting, so close it before anything that may block, such as printing. */
 struct reader *reader_look(const char *path, GError **error);
 void reader_close(struct reader *reader);

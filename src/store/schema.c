@@ -1,6 +1,7 @@
 #include "store/schema.h"
 
 #include "format/spool.h"
+#include "store/checksums.h"
 #include "store/sites.h"
 
 static const char tables[] = {
@@ -52,6 +53,8 @@ static void add_what_is_missing(struct db *db)
 
 void schema_create(struct db *db)
 {
+    if (!db->is_copy)
+        checksums_start(db->sqlite);
     /* In this order the file is empty or a trace at every moment, and never a blank database. */
     db_script(db, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL");
     add_what_is_missing(db);
@@ -82,6 +85,7 @@ void schema_migrate(struct db *db)
     /* Asked again under the lock: another process may have been quicker. */
     int64_t format = db_run(db, "format", "");
     if (format > 0 && format < DB_FORMAT) {
+        db_verify(db);
         drop_our_views(db);
         for (int64_t next = format + 1; next <= DB_FORMAT; next++)
             db_script(db, steps[next]);

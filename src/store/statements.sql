@@ -9,6 +9,8 @@ SELECT key, value FROM properties;
 -- name: property
 SELECT value FROM properties WHERE key = ?;
 
+-- name: last_id
+SELECT last_id FROM progress;
 -- name: progress
 SELECT spool_position, last_id, last_alloc_id, last_event_ns, last_cupti_id, end_ns, lost, damaged
 FROM progress;
@@ -131,6 +133,8 @@ SELECT device, memory, level, kind, bytes, peak, event_id FROM fold_marks;
 -- name: set_fold_mark
 INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?, ?, ?);
 
+-- name: structural_faults
+SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok';
 -- name: format
 PRAGMA user_version;
 -- name: drop_views

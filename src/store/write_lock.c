@@ -9,16 +9,27 @@
  * flock() covers every byte of the spool. */
 #define LOCKED_BYTE ((off_t)1 << 40)
 
-/* A descriptor that is never closed: that would drop the locks of this process's readers. */
+/* By device and inode. They stay open, since closing one drops SQLite's locks on its file too. */
+static GHashTable *descriptors;
+
+static void close_descriptor(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
+}
+
+void write_lock_close_descriptors(void)
+{
+    g_clear_pointer(&descriptors, g_hash_table_unref);
+}
+
 static int descriptor_of(const char *trace)
 {
-    static GHashTable *descriptors;
     struct stat info;
 
     if (stat(trace, &info))
         return -1;
     if (!descriptors)
-        descriptors = g_hash_table_new(g_str_hash, g_str_equal);
+        descriptors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_descriptor);
     g_autofree char *key =
         g_strdup_printf("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
     void *known;

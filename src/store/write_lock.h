@@ -18,4 +18,8 @@ void write_lock_drop(const char *trace, struct spool *spool);
 /* Whether another process's write lock can be seen from here. */
 bool write_lock_is_seen(const char *trace);
 
+/* Closes what the calls above have opened. That drops all of this process's locks on those traces,
+ * SQLite's included. */
+void write_lock_close_descriptors(void);
+
 #endif
