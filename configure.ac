@@ -20,6 +20,10 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+AC_ARG_ENABLE([debug],
+  [AS_HELP_STRING([--enable-debug], [assert the order of locks and the pool's invariants])])
+AS_IF([test "x$enable_debug" = xyes], [CPPFLAGS="$CPPFLAGS -DGPUHEAP_DEBUG"])
+
 GPUHEAP_CUDA
 
 dnl The library loads libunwind at run time, so only its header is needed here.

@@ -22,7 +22,7 @@ struct trial *trial_new(const struct options *options)
     struct trial *trial = g_new0(struct trial, 1);
 
     model_select(&trial->model);
-    if (!(trial->pool = pool_new(&model_backend, options)))
+    if (!(trial->pool = pool_new(&model_backend, NULL, options)))
         g_error("out of memory");
     return trial;
 }

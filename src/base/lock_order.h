@@ -12,7 +12,7 @@
 enum lock_rank {
     LOCK_PRIMARY,  /* hooks/primary.c: a device's primary context */
     LOCK_CLAIMS,   /* device/claim.c: what the arrays hold */
-    LOCK_SETTINGS, /* runtime/settings.c: changing the options */
+    LOCK_SETTINGS, /* base/options.c: changing the options */
     LOCK_RELEASES, /* record/release.c: the frees that are inside the driver */
     LOCK_SPOOL,    /* record/spool.c; its holder may wait for the trace's writer */
 

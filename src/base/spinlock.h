@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "base/lock_order.h"
+
 struct spinlock {
     atomic_bool taken;
 };
@@ -15,19 +17,15 @@ void spinlock_contend(struct spinlock *lock);
 
 static inline void spinlock_take(struct spinlock *lock)
 {
+    lock_order_enter(LOCK_SPIN);
     if (__builtin_expect(atomic_exchange_explicit(&lock->taken, true, memory_order_acquire), 0))
         spinlock_contend(lock);
-}
-
-static inline bool spinlock_try(struct spinlock *lock)
-{
-    return !atomic_load_explicit(&lock->taken, memory_order_relaxed) &&
-           !atomic_exchange_explicit(&lock->taken, true, memory_order_acquire);
 }
 
 static inline void spinlock_give(struct spinlock *lock)
 {
     atomic_store_explicit(&lock->taken, false, memory_order_release);
+    lock_order_leave(LOCK_SPIN);
 }
 
 /* A short sleep, for a thread that has let go of a lock to poll for something slow and rare. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "device/device.h"
+#include "runtime/observer.h"
 
 #define ALIGNMENT 512 /* as on a GPU */
 #define HUGE_PAGE (UINT64_C(2) << 20)
@@ -71,7 +72,7 @@ static int host_fill(void *context, uint64_t address, uint64_t bytes, unsigned c
     return POOL_OK;
 }
 
-static const struct pool_backend host_memory = {
+static struct pool_backend host_memory = {
     .device_of = host_device_of,
     .memory_info = host_memory_info,
     .alloc = host_alloc,
@@ -153,7 +154,10 @@ static void read_processor_name(struct device *device)
 gpuheap_status cpu_platform_new(struct platform **platform)
 {
     struct platform *made = calloc(1, sizeof(*made) + sizeof(*made->devices));
-    struct pool *pool = made ? pool_new(&host_memory, options_of_process()) : NULL;
+
+    host_memory.host_bytes = physical_memory();
+    struct pool *pool =
+        made ? pool_new(&host_memory, &recording_observer, options_of_process()) : NULL;
 
     if (!pool) {
         free(made);

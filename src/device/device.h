@@ -9,6 +9,7 @@
 #include "device/error.h"
 #include "driver/driver.h"
 #include "pool/pool.h"
+#include "record/record.h"
 
 struct device {
     int id;

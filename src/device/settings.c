@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
+#include "base/guest.h"
 #include "device/device.h"
 #include "runtime/heap.h"
 
-static pthread_mutex_t options_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool record_was_set;
 
 /* The pool that a new setting must reach, or NULL. Before initialisation, the hooks may have one.
@@ -26,7 +27,7 @@ static struct pool *running_pool(void)
 /* Naming a trace asks for one, unless GPUHEAP_RECORD has had its say. */
 static void follow_output(struct options *options, const char *variable)
 {
-    const char *record = secure_getenv("GPUHEAP_RECORD");
+    const char *record = environment_option("GPUHEAP_RECORD");
 
     if (!strcmp(variable, "GPUHEAP_RECORD"))
         record_was_set = true;
@@ -56,20 +57,21 @@ gpuheap_status gpuheap_set_option(const char *variable, const char *value)
     struct options *options = options_of_process();
     struct pool *pool = running_pool();
 
-    pthread_mutex_lock(&options_lock);
+    options_acquire();
     bool valid = options_set(options, spec, value, &error);
     if (valid)
         follow_output(options, variable);
-    pthread_mutex_unlock(&options_lock);
+    if (valid && pool)
+        pool_configure(pool, options);
+    options_release();
     if (!valid)
         return FAIL(ARGUMENT, "%s: %s", variable, error.text);
-    if (pool)
-        pool_configure(pool, options);
     return GPUHEAP_OK;
 }
 
 gpuheap_status gpuheap_record_start(void)
 {
+    GUEST_ENTER(gpuheap_record_start, ());
     TRY(gpuheap_init());
     if (record_active)
         return GPUHEAP_OK;
@@ -79,12 +81,13 @@ gpuheap_status gpuheap_record_start(void)
         return record_active ? GPUHEAP_OK : FAIL(IO, "cannot start a trace: %s", failure);
     if (!platform_is_cuda())
         cpu_platform_describe(platform_get());
-    pool_restate(platform_get()->pool, record_last_old_event());
+    pool_report_existing(platform_get()->pool, record_last_old_event());
     return GPUHEAP_OK;
 }
 
 gpuheap_status gpuheap_record_flush(void)
 {
+    GUEST_ENTER(gpuheap_record_flush, ());
     if (record_active && !record_flush())
         return FAIL(IO, "cannot flush the trace: its writer has stalled or failed");
     return GPUHEAP_OK;
@@ -92,6 +95,7 @@ gpuheap_status gpuheap_record_flush(void)
 
 gpuheap_status gpuheap_record_stop(void)
 {
+    GUEST_ENTER(gpuheap_record_stop, ());
     record_stop();
     return GPUHEAP_OK;
 }

@@ -5,7 +5,7 @@
 #include "driver/driver.h"
 #include "hooks/capture.h"
 #include "hooks/session.h"
-#include "pool/bins.h"
+#include "pool/sizes.h"
 
 /* CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, a part of a device, which CUDA 13.0 lacks. The first
  * byte of its id is the device. */
@@ -149,9 +149,10 @@ void ledger_allocated(const struct record_call *call, CUresult result,
         record_allocation(call, item, context);
     else if (call->on)
         record_out_of_memory(call, item);
-    /* The driver's own pool serves most stream-ordered requests, and must stay that fast. */
-    if (!result && context && (item->memory != MEMORY_ASYNC || item->bytes >= LARGE_STEP * 16))
-        pool_keep_headroom(pool, context);
+    /* The driver's own pool serves most stream-ordered requests from what it has already. */
+    if (!result && context && item->memory != MEMORY_MANAGED &&
+        (item->memory != MEMORY_ASYNC || item->bytes >= LARGE_STEP * 16))
+        pool_note_taken(pool, context, driver_size(item->bytes));
 }
 
 /* Drops a reference to the block at the release's key, and begins its free if that was the last. */

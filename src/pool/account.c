@@ -2,17 +2,9 @@
 
 #include "base/clock.h"
 #include "base/options.h"
-#include "pool/bins.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define PEAK_WINDOW_NS (30 * NS_PER_SECOND)
-
-/* Slack cannot be collected, so this share of the device is all that the pool can cost a program.
- */
-#define SLACK_SHARE 100
-
-/* Within that share, a block may exceed its request by the request's size, or by this. */
-#define SMALL_SLACK (MIB / 4)
 
 /* Kept free for allocators that we cannot hook, and for other processes. */
 #define HEADROOM_SHARE 20
@@ -38,6 +30,11 @@ static uint64_t max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 static uint64_t beyond(uint64_t value, uint64_t limit)
 {
     return value > limit ? value - limit : 0;
@@ -49,8 +46,15 @@ static uint64_t peak_with(const struct account *account, uint64_t need)
     return max(max(account->peak, account->earlier_peak), account->need + need);
 }
 
-/* How far the device would be short of its headroom after `size` more bytes. */
-static uint64_t shortfall(const struct account *account, uint64_t size)
+void account_add(struct account *account, int64_t bytes)
+{
+    account->reserved += (uint64_t)bytes;
+    account->peak_reserved = max(account->peak_reserved, account->reserved);
+    account->available -= bytes;
+    account->calm_until_ns = 0;
+}
+
+uint64_t account_shortfall(const struct account *account, uint64_t size)
 {
     int64_t wanted = (int64_t)(max(account->capacity / HEADROOM_SHARE, MIN_HEADROOM) + size);
 
@@ -66,42 +70,34 @@ void account_advance(struct account *account, uint64_t now_ns)
     account->window_end_ns = now_ns + PEAK_WINDOW_NS;
 }
 
-uint64_t account_largest_fit(const struct account *account, uint64_t need)
-{
-    uint64_t allowed = beyond(account->capacity / SLACK_SHARE, account->slack);
-    uint64_t wanted = max(need, SMALL_SLACK);
-
-    return need + (wanted < allowed ? wanted : allowed);
-}
-
 uint64_t account_new_size(const struct account *account, uint64_t need)
 {
     /* Sixteen classes to each doubling, so that a buffer which grows slowly keeps its block. */
     uint64_t step = (UINT64_C(1) << magnitude_of(need)) / 16;
     uint64_t size = driver_size(driver_request(round_up(need, step)));
 
+    /* Never so large that fewer would fit in a slab. */
+    if (need < LARGE_FROM)
+        size = min(size, SLAB_BYTES / blocks_per_slab(need) / SMALL_STEP * SMALL_STEP);
     return size <= account_largest_fit(account, need) && size <= BINS_MAX_SIZE ? size : need;
 }
 
 /* Releasing a block costs two driver calls whatever its size, so size counts for more than age. */
-struct block *account_victim(const struct account *account)
+void account_find_victim(const struct account *account, const struct bins *bins,
+                         struct victim *victim)
 {
-    struct block *victim = NULL;
-    double highest = 0;
-
-    for (size_t i = 0; i < MAGNITUDES; i++) {
-        struct block *block = list_oldest(account->by_age[i], LIST_AGE);
-
-        if (!block)
-            continue;
+    for (struct block *list = bins_below(bins, BIN_COUNT); list;
+         list = bins_below(bins, bin_of(list->size))) {
+        struct block *block = list_oldest(list, LIST_BIN);
         double size = (double)block->size;
         double score = (double)(account->ticks - block->idle_since) * size * size;
-        if (score > highest) {
-            highest = score;
-            victim = block;
-        }
+
+        /* No smaller block can do better, however old it is. */
+        if ((double)account->ticks * size * size <= victim->score)
+            return;
+        if (score > victim->score)
+            *victim = (struct victim){block, score};
     }
-    return victim;
 }
 
 uint64_t account_excess(const struct account *account, uint64_t cache_limit, uint64_t size,
@@ -120,16 +116,14 @@ uint64_t account_excess(const struct account *account, uint64_t cache_limit, uin
             over_limit = max(over_limit, beyond(account->idle, account->capacity / PINNED_SHARE));
     }
     if (account->device >= 0)
-        over_headroom = shortfall(account, size);
+        over_headroom = account_shortfall(account, size);
     *reason = over_headroom > over_limit ? REASON_HEADROOM : REASON_LIMIT;
     return account->idle ? max(over_limit, over_headroom) : 0;
 }
 
 uint64_t account_chunk_size(const struct account *account, uint64_t need)
 {
-    uint64_t size = peak_with(account, need) / CHUNKS_AT_PEAK + 1;
-
-    return size < MAX_CHUNK ? size : MAX_CHUNK;
+    return min(peak_with(account, need) / CHUNKS_AT_PEAK + 1, MAX_CHUNK);
 }
 
 bool account_may_grow(const struct account *account, uint64_t size, uint64_t need)
@@ -137,5 +131,5 @@ bool account_may_grow(const struct account *account, uint64_t size, uint64_t nee
     uint64_t peak = peak_with(account, need);
 
     return account->reserved + size <= peak + max(peak / 100 * ARENA_PERCENT, MIN_ARENA_SPARE) &&
-           !shortfall(account, size);
+           !account_shortfall(account, size);
 }

@@ -3,25 +3,30 @@
 #ifndef GPUHEAP_POOL_ACCOUNT_H
 #define GPUHEAP_POOL_ACCOUNT_H
 
-#include "pool/block.h"
+#include "pool/bins.h"
+
+/* *Slack* is what blocks in use take beyond what the driver alone would have reserved. No gc can
+ * free it, so this share of the device is all that the pool can cost a program. */
+#define SLACK_SHARE 100
+
+/* Within that share, a block may exceed its request by the request's size, or by this. */
+#define SMALL_SLACK (UINT64_C(256) << 10)
 
 struct account {
-    struct account *next;
-    int device; /* -1 for pinned memory */
-    uint64_t capacity;
-    int64_t available; /* free bytes at the last sample, less what we have reserved since */
-    uint64_t next_sample_ns;
-    bool calm; /* within the automatic limits, whatever is idle, until `reserved` or a sample
-                  changes that */
+    /* Summed over the blocks in use. The count is written under the pool's lock, like the rest. */
+    uint64_t used, need, packed, used_in_slabs;
+    _Atomic uint64_t used_blocks;
+    uint64_t used_slabs;     /* with a block in use */
+    uint64_t promised_slack; /* to requests that are waiting for the back end */
 
-    uint64_t reserved;
-    uint64_t used_blocks;
     uint64_t idle, idle_blocks;
-    uint64_t need;  /* summed over the blocks in use */
-    uint64_t slack; /* their size beyond that */
+    uint64_t ticks; /* one for each block that becomes idle */
+    uint64_t hits, misses;
+    uint64_t peak, earlier_peak; /* of `need`, in this window and the one before */
+    uint64_t peak_used;
 
-    uint64_t peak, earlier_peak; /* of need, in this window and the one before */
-    uint64_t window_end_ns;
+    uint64_t capacity;
+    uint64_t calm_until_ns; /* before this, a free cannot put the account over a limit */
 
     /* Of a device, and so unused for pinned memory, which goes by its context's. */
     unsigned pauses; /* captures and teardowns */
@@ -30,29 +35,98 @@ struct account {
     unsigned releasing;     /* threads that have taken idle blocks out of sight */
     uint64_t busy_until_ns; /* it was found busy, and is not asked again before this */
 
-    uint64_t ticks;                   /* one for each block that becomes idle */
-    struct block *by_age[MAGNITUDES]; /* the idle whole blocks, by the highest bit of their size */
+    struct account *next;
+    int device;        /* -1 for pinned memory */
+    int64_t available; /* free bytes at the last sample, less what has been taken since */
+    uint64_t next_sample_ns;
+    uint64_t window_end_ns;
+    uint64_t reserved, peak_reserved;
+    uint64_t slabs, in_slabs; /* that hold a block of ours, and the size of those blocks */
 };
 
 /* Notes memory that the back end has given or, if negative, taken back. */
-static inline void account_add(struct account *account, int64_t bytes)
+void account_add(struct account *account, int64_t bytes);
+
+static inline void account_sample_soon(struct account *account)
 {
-    account->reserved += (uint64_t)bytes;
-    account->available -= bytes;
-    account->calm = false;
+    account->next_sample_ns = account->calm_until_ns = 0;
 }
 
-/* The idle block that is least worth keeping, or NULL. */
-struct block *account_victim(const struct account *account);
+static inline void account_count_use(struct account *account, int change)
+{
+    uint64_t count = atomic_load_explicit(&account->used_blocks, memory_order_relaxed);
+
+    atomic_store_explicit(&account->used_blocks, count + (uint64_t)change, memory_order_relaxed);
+}
+
+static inline void account_add_use(struct account *account, const struct block *block)
+{
+    account_count_use(account, 1);
+    if ((account->need += block->need) > account->peak)
+        account->peak = account->need;
+    if ((account->used += block->size) > account->peak_used)
+        account->peak_used = account->used;
+    if (block->slab) {
+        account->used_slabs += !block->slab->used++;
+        account->used_in_slabs += block->size;
+        account->packed += block->packed;
+    }
+}
+
+static inline void account_drop_use(struct account *account, const struct block *block)
+{
+    account_count_use(account, -1);
+    account->need -= block->need;
+    account->used -= block->size;
+    if (block->slab) {
+        account->used_slabs -= !--block->slab->used;
+        account->used_in_slabs -= block->size;
+        account->packed -= block->packed;
+    }
+}
+
+static inline uint64_t account_slack_budget(const struct account *account)
+{
+    return account->capacity / SLACK_SHARE;
+}
+
+/* The slack, and the room in slabs beyond what the same requests would take if tightly packed. The
+ * driver alone would have one slab part full too. */
+static inline uint64_t account_waste(const struct account *account)
+{
+    uint64_t slabs = account->used_slabs * SLAB_BYTES, tight = account->packed + SLAB_BYTES;
+
+    return account->used - account->need + account->promised_slack +
+           (slabs > tight ? slabs - tight : 0);
+}
+
+/* The largest idle block that may serve a need. */
+static inline uint64_t account_largest_fit(const struct account *account, uint64_t need)
+{
+    uint64_t budget = account_slack_budget(account), waste = account_waste(account);
+    uint64_t allowed = budget > waste ? budget - waste : 0;
+    uint64_t wanted = need > SMALL_SLACK ? need : SMALL_SLACK;
+
+    return need + (wanted < allowed ? wanted : allowed);
+}
+
+/* What to reserve for a need that no idle block serves. */
+uint64_t account_new_size(const struct account *account, uint64_t need);
+
+struct victim {
+    struct block *block;
+    double score;
+};
+
+/* Replaces the victim if these bins have a block that is less worth keeping. */
+void account_find_victim(const struct account *account, const struct bins *bins,
+                         struct victim *victim);
 
 /* Forgets peaks that are two windows old. */
 void account_advance(struct account *account, uint64_t now_ns);
 
-/* The largest idle block that may serve a need. */
-uint64_t account_largest_fit(const struct account *account, uint64_t need);
-
-/* What to reserve for a need that no idle block serves. */
-uint64_t account_new_size(const struct account *account, uint64_t need);
+/* How far the device would be short of its headroom after `size` more bytes. */
+uint64_t account_shortfall(const struct account *account, uint64_t size);
 
 /* How many idle bytes should go, and why, if a new block were to add `size` for `need`. */
 uint64_t account_excess(const struct account *account, uint64_t cache_limit, uint64_t size,

@@ -81,6 +81,10 @@ struct pool_backend {
     int (*fence_order)(void *context, void *fence, void *stream); /* the stream waits for it */
     void (*fence_drop)(void *context, void *fence);
 
+    bool packs_slabs; /* small blocks of device memory share slabs, as sizes.h says */
+    uint64_t
+        host_bytes; /* the host's memory that the process may use; it bounds the pinned cache */
+
     const struct pool_mapper *mapper;       /* or NULL */
     const struct pool_annotator *annotator; /* or NULL */
 

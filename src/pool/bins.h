@@ -4,11 +4,7 @@
 #define GPUHEAP_POOL_BINS_H
 
 #include "pool/block.h"
-
-/* The driver reserves in small steps below LARGE_FROM, and in large ones from there. */
-#define SMALL_STEP UINT64_C(512)
-#define LARGE_FROM (UINT64_C(1) << 20)
-#define LARGE_STEP (UINT64_C(2) << 20)
+#include "pool/sizes.h"
 
 #define SMALL_BINS (LARGE_FROM / SMALL_STEP)
 #define BIN_COUNT 16384
@@ -29,32 +25,6 @@ struct bins {
 struct shelf {
     struct bins bins[BLOCK_IDLE_STATES];
 };
-
-static inline uint64_t round_up(uint64_t value, uint64_t step)
-{
-    return (value + step - 1) / step * step;
-}
-
-/* What the driver reserves for a request. */
-static inline uint64_t driver_size(uint64_t bytes)
-{
-    uint64_t step = bytes < LARGE_FROM ? SMALL_STEP : LARGE_STEP;
-
-    return (bytes + step - 1) & ~(step - 1);
-}
-
-/* The largest request for which the driver reserves `size`. */
-static inline uint64_t driver_request(uint64_t size)
-{
-    return size - (size == LARGE_FROM);
-}
-
-/* A driver may fit two blocks of just this size into one large step. So they are asked for as they
- * are, and stand in only for one another. */
-static inline bool stands_apart(uint64_t bytes)
-{
-    return bytes == LARGE_FROM;
-}
 
 static inline size_t bin_of(uint64_t size)
 {
@@ -97,6 +67,20 @@ static inline struct block *bins_from(const struct bins *bins, size_t bin)
         }
     }
     return found ? bins->lists[word * 64 + (size_t)__builtin_ctzll(found)] : NULL;
+}
+
+/* The last list that is not empty, below a bin; or NULL. */
+static inline struct block *bins_below(const struct bins *bins, size_t bin)
+{
+    for (size_t word = (bin + 63) / 64; word--;) {
+        uint64_t found = bins->bins_in_use[word];
+
+        if (word == bin / 64)
+            found &= (UINT64_C(1) << bin % 64) - 1;
+        if (found)
+            return bins->lists[word * 64 + magnitude_of(found)];
+    }
+    return NULL;
 }
 
 /* The newest of the smallest blocks of at least `size` bytes, or NULL. */

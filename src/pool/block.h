@@ -3,13 +3,13 @@
 #ifndef GPUHEAP_POOL_BLOCK_H
 #define GPUHEAP_POOL_BLOCK_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/lock_order.h"
 #include "format/event.h"
-
-#define MAGNITUDES 64
 
 static inline unsigned magnitude_of(uint64_t size)
 {
@@ -18,7 +18,7 @@ static inline unsigned magnitude_of(uint64_t size)
 
 enum block_state {
     /* Idle. Each of these has its own bins. */
-    BLOCK_READY,       /* no work touches it */
+    BLOCK_READY,       /* no work touches it, unless its context owes a wait */
     BLOCK_ORDERED,     /* work on the library's stream may */
     BLOCK_FENCED,      /* work before its fence may */
     BLOCK_QUARANTINED, /* in an arena: any work may, until the next wait for the context */
@@ -31,37 +31,51 @@ enum block_state {
 #define BLOCK_IDLE_STATES BLOCK_HOLE
 
 enum block_list {
-    LIST_BIN,
-    LIST_AGE,
+    LIST_BIN,   /* the idle blocks of its size; or, while it is moving, one thread's own list */
+    LIST_GROUP, /* the blocks of its slab, or the spans of its arena that are in its state */
     LIST_COUNT
 };
 
+/* 2 MiB in which the driver has packed small blocks. */
+struct slab {
+    struct block *blocks;
+    uint32_t used; /* how many of them are in use */
+};
+
 struct block {
-    uint64_t address;
-    uint64_t size;       /* what the back end reserved */
-    uint64_t extent;     /* what it was asked for: the addresses that are the block's */
-    uint64_t bytes;      /* what the last owner asked for */
-    uint64_t need;       /* what the back end alone would reserve for that */
-    uint64_t idle_since; /* in its account's ticks */
+    uint64_t address; /* first, for base/address_tree.h */
+    uint64_t size;    /* what the back end reserved */
+    uint64_t bytes;   /* what the last owner asked for */
+    uint64_t need;    /* what the back end alone would reserve for that */
+    const struct allocator *allocator;
     struct context *context;
     struct account *account;
-    struct shelf *shelf;          /* NULL: never cached */
-    struct arena *arena;          /* NULL for a whole allocation */
-    struct block *lower, *higher; /* its neighbours there */
-    void *fence;
-    void *heap; /* the annotator's, or NULL */
-    uint64_t alloc_event;
-    uint64_t driver_event;
-    struct {
-        struct block *previous, *next;
-    } links[LIST_COUNT];
+    struct shelf *shelf; /* NULL: never cached */
+    struct slab *slab;   /* or NULL */
+    uint32_t packed;     /* its share of a slab full of such needs, plus its slack; or 0 */
     enum block_state state;
     enum event_memory memory;
     bool held;
     bool locked;
-    bool guarded;       /* see pool_guard() */
-    bool other_streams; /* while only locked: more than the library's stream may still use it */
-    bool indexed;       /* for a span: from when it is handed out until its free ends */
+    bool guarded;          /* see pool_guard() */
+    atomic_bool reporting; /* a thread is telling the observer of it, without the pool's lock */
+    uint64_t idle_since;   /* in its account's ticks */
+    uint64_t alloc_event;
+    void *heap; /* the annotator's, or NULL */
+    struct {
+        struct block *previous, *next;
+    } links[LIST_COUNT];
+
+    uint64_t extent; /* what the back end was asked for: the addresses that are the block's */
+    void *fence;
+    uint64_t driver_event;
+    uint32_t alloc_stack;
+    bool lock_ends_with_free; /* see pool_end_lock_with_free() */
+    bool other_streams;       /* while only locked: more than the library's stream may use it */
+
+    bool indexed;                 /* for a span: from when it is handed out until its free ends */
+    struct arena *arena;          /* NULL for a whole allocation */
+    struct block *lower, *higher; /* its neighbours there */
 };
 
 /* A list is a pointer to its newest block, whose `previous` is the oldest. */

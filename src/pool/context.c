@@ -1,9 +1,7 @@
-/* The contexts that the pool knows, and waiting for them. */
+/* The contexts that the pool knows. */
 #include <stdlib.h>
 
-#include "pool/internal.h"
-
-#define BUSY_NS (10 * NS_PER_MS)
+#include "pool/core.h"
 
 struct account *account_of_device(struct pool *pool, int device)
 {
@@ -18,8 +16,10 @@ struct account *account_of_device(struct pool *pool, int device)
 
 static struct context *dead_or_new_context(struct pool *pool)
 {
-    struct context *context = context_find(pool, NULL);
+    struct context *context = pool->contexts;
 
+    while (context && (context->handle || context->closing))
+        context = context->next;
     if (!context && (context = calloc(1, sizeof(*context)))) {
         context->next = pool->contexts;
         context->bit = context->next && context->next->bit << 1 ? context->next->bit << 1 : 1;
@@ -28,14 +28,13 @@ static struct context *dead_or_new_context(struct pool *pool)
     return context;
 }
 
-static void open_arenas_to(struct pool *pool, int device)
+static void add_device(struct pool *pool, int device)
 {
-    struct record_call call = {0};
-
     pool->devices |= device_bit(device);
-    for (struct context *context = pool->contexts; context; context = context->next)
-        if (context->arena && pool->devices & ~context->arena->peers)
-            arena_grant_peers(&(struct task){pool, &call, context, context->arena});
+    EACH_CONTEXT (context, pool)
+        EACH_ALLOCATOR (allocator)
+            if ((*allocator)->add_device && context->handle)
+                (*allocator)->add_device(&(struct task){pool, &(struct pool_call){0}, context});
 }
 
 int context_get(struct pool *pool, void *handle, struct context **context)
@@ -48,7 +47,7 @@ int context_get(struct pool *pool, void *handle, struct context **context)
     int status = pool->backend->device_of(handle, &device);
     pool_lock(pool);
     if (!status)
-        open_arenas_to(pool, device);
+        add_device(pool, device);
     if (status || (*context = context_find(pool, handle)))
         return status;
 
@@ -57,90 +56,15 @@ int context_get(struct pool *pool, void *handle, struct context **context)
     if (!added)
         return POOL_NO_HOST_MEMORY;
     added->generation = ++pool->generations;
-    added->peers = 0;
+    added->peers = added->waits_owed = added->waits_paid = 0;
     added->device = device;
     added->bypassed = added->green = false;
     added->library_stream = NULL;
     added->account = account;
     added->handle = handle;
-    account->next_sample_ns = 0; /* a context takes memory of its own */
+    account_sample_soon(account); /* a context takes memory of its own */
     *context = added;
     return POOL_OK;
-}
-
-static void drop_fence(struct pool *pool, const struct context *context, void *fence)
-{
-    void *handle = context->handle;
-
-    context->account->releasing++;
-    pool_unlock(pool);
-    pool->backend->fence_drop(handle, fence);
-    pool_lock(pool);
-    context->account->releasing--;
-}
-
-void context_retire_fence(struct pool *pool, struct block *block)
-{
-    struct context *context = block->context;
-    void *fence = block->fence;
-
-    block->fence = NULL;
-    if (fence && context->spare_count < SPARE_FENCES)
-        context->spare_fences[context->spare_count++] = fence;
-    else if (fence)
-        drop_fence(pool, context, fence);
-}
-
-void context_drop_fences(struct pool *pool, struct context *context)
-{
-    while (context->spare_count)
-        drop_fence(pool, context, context->spare_fences[--context->spare_count]);
-}
-
-bool context_ask_others(struct pool *pool, const struct context *owner, uint64_t others,
-                        int (*ask)(void *context), bool must_succeed)
-{
-    bool all = true;
-
-    for (const struct context *other = pool->contexts; other; other = other->next) {
-        void *handle = other->handle;
-
-        if (!handle || other == owner || !(other->bit & others) || other->green)
-            continue;
-        /* The caller has entered the owner's device already, perhaps before a pause. */
-        struct account *device = other->account;
-        if (device->pauses && device != owner->account) {
-            all = false;
-            continue;
-        }
-        device->calling++;
-        pool_unlock(pool);
-        int status = ask(handle);
-        pool_lock(pool);
-        device_leave(device);
-        /* Another context's fault is not this call's error, and has ended that context's work. */
-        all &= !status || !(must_succeed || status == POOL_IN_CAPTURE);
-    }
-    return all;
-}
-
-bool context_is_idle(struct pool *pool, const struct context *owner, enum event_memory memory)
-{
-    int (*query)(void *) = pool->backend->context_query;
-    struct account *device = owner->account;
-    void *handle = owner->handle;
-
-    if (!pool->backend->wait)
-        return true;
-    if (pool_now(pool) < device->busy_until_ns)
-        return false;
-    pool_unlock(pool);
-    bool idle = !query(handle);
-    pool_lock(pool);
-    idle = idle && context_ask_others(pool, owner, context_others(owner, memory), query, true);
-    if (!idle)
-        device->busy_until_ns = pool_now(pool) + BUSY_NS;
-    return idle;
 }
 
 int pool_add_context(struct pool *pool, void *handle)
@@ -229,40 +153,64 @@ static bool is_busy(const struct pool *pool, const struct context *context)
     size_t cursor = 0;
 
     for (const struct block *block; (block = map_next(&pool->by_address, &cursor));)
-        if (block->context == context && block->state == BLOCK_MOVING)
+        if (block->context == context && (block->state == BLOCK_MOVING || block->reporting))
             return true;
     return context->account->releasing;
 }
 
+/* Takes a context's blocks of one allocator out of the pool, into a list. */
+static struct block *remove_blocks(struct pool *pool, const struct context *context,
+                                   const struct allocator *allocator)
+{
+    struct block *removed = NULL;
+    size_t cursor = 0;
+
+    /* A removal can move a later entry into the slot just read, so read that slot again. */
+    for (struct block *block; (block = map_next(&pool->by_address, &cursor));) {
+        if (block->context == context && block->allocator == allocator) {
+            allocator->remove(pool, block);
+            list_push(&removed, LIST_BIN, block);
+            cursor--;
+        }
+    }
+    return removed;
+}
+
+/* All of the context's blocks leave the pool before the lock is first dropped. */
+static void close_context(const struct task *task)
+{
+    struct pool *pool = task->pool;
+    struct context *context = task->context;
+    struct block *removed[ALLOCATOR_COUNT];
+
+    for (size_t i = 0; i < ALLOCATOR_COUNT; i++)
+        removed[i] = remove_blocks(pool, context, pool_allocators[i]);
+    EACH_CONTEXT (other, pool)
+        if (pool->generations <= 64)
+            other->peers &= ~context->bit;
+    context->handle = NULL;
+    context->generation = 0;
+    context->spare_count = 0; /* they died with it */
+    context->closing = true;
+    context->account->releasing++;
+    for (size_t i = 0; i < ALLOCATOR_COUNT; i++)
+        LIST_EACH (block, removed[i], LIST_BIN)
+            report_vanished(pool, task->call, block);
+    for (size_t i = 0; i < ALLOCATOR_COUNT; i++)
+        pool_allocators[i]->close(task, removed[i]);
+    context->account->releasing--;
+    context->closing = false;
+}
+
 void pool_forget_context(struct pool *pool, void *handle)
 {
-    struct record_call call = record_call_begin();
+    struct pool_call call = pool_call_begin(pool);
     struct context *context;
 
     pool_lock(pool);
     while ((context = context_find(pool, handle)) && is_busy(pool, context))
-        pool_doze(pool);
-    if (context) {
-        size_t cursor = 0;
-
-        /* A removal can move a later entry into the slot just read, so read that slot again. */
-        for (struct block *block; (block = map_next(&pool->by_address, &cursor));) {
-            if (block->context == context) {
-                index_forget(pool, &call, block);
-                cursor--;
-            }
-        }
-        for (struct context *other = pool->contexts; other; other = other->next)
-            if (pool->generations <= 64)
-                other->peers &= ~context->bit;
-        context->handle = NULL;
-        context->generation = 0;
-        context->spare_count = 0; /* they died with it */
-
-        struct task task = {pool, &call, context, context->arena};
-        context->arena = NULL;
-        if (task.arena)
-            arena_close(&task);
-    }
+        pool_sleep(pool);
+    if (context && handle)
+        close_context(&(struct task){pool, &call, context});
     pool_unlock(pool);
 }

@@ -1,337 +1,278 @@
-/* Taking blocks back, and locking them. */
-#include <stdlib.h>
+/* Taking blocks back, and the user's locks on them. */
+#include "pool/core.h"
 
-#include "base/clock.h"
-#include "pool/loan.h"
-
-/* One call of pool_free(), or an unlock that frees. Slow paths take a copy, so that the fast one
- * keeps it in registers. */
-struct freeing {
-    struct pool *pool;
-    const struct pool_release *release;
-    struct record_call *call;
-    struct loan *loan;
-    struct block *block;
-    enum event_reason unlock_reason;
-    uint64_t waited_ns;
-    bool waited;
-};
-
-/* The call was not allowed at this moment, and the context has come to no harm. */
-static bool is_refusal(int status)
+static bool clears_lock(const struct freeing *freeing)
 {
-    return status == POOL_IN_CALLBACK || status == POOL_IN_CAPTURE;
+    const struct block *block = freeing->block;
+
+    return block->locked && (freeing->release->unlock || block->lock_ends_with_free);
 }
 
-static int wait_for_block(struct freeing *freeing, const struct block *block)
+size_t freeing_events(const struct freeing *freeing, struct event *events)
 {
-    uint64_t start_ns = freeing->call->on ? clock_ns(CLOCK_MONOTONIC) : 0;
-    int status = context_wait(freeing->pool, block, false);
+    const struct block *block = freeing->block;
+    size_t count = 0;
+
+    if (clears_lock(freeing)) {
+        events[count] = block_event(block, EVENT_UNLOCK);
+        events[count++].reason = freeing->unlock_reason;
+    }
+    if (block->held) {
+        events[count] = block_event(block, EVENT_FREE);
+        events[count].detail = freeing->waited_ns;
+        events[count++].flags = freeing->event_flags |
+                                (block->locked && !clears_lock(freeing) ? EVENT_STILL_LOCKED : 0);
+    }
+    return count;
+}
+
+int freeing_wait(const struct task *task, struct freeing *freeing)
+{
+    uint64_t start_ns = call_clock(task->call);
+    int status = context_wait(task->pool, task->context, freeing->block->memory, false);
 
     freeing->waited = !status;
-    if (freeing->call->on)
-        freeing->waited_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    freeing->waited_ns = call_clock(task->call) - start_ns;
     return status;
 }
 
-static void emit_lock_change(const struct record_call *call, const struct block *block,
-                             enum event_kind kind, enum event_reason reason)
+/* Clears the flags that the release clears, and reports that. */
+static void let_go(const struct task *task, const struct freeing *freeing)
 {
-    struct event event = block_event(block, kind);
-
-    event.reason = reason;
-    record_emit(call, event);
-}
-
-SLOW_PATH static void let_go_and_announce(struct freeing copy)
-{
-    const struct freeing *freeing = &copy;
     struct block *block = freeing->block;
+    struct event events[POOL_ENDING_EVENTS];
+    size_t count = task->call->on || block->alloc_event ? freeing_events(freeing, events) : 0;
 
-    if (block->locked && freeing->release->unlock) {
-        block->locked = false;
-        emit_lock_change(freeing->call, block, EVENT_UNLOCK, freeing->unlock_reason);
-    }
-    if (block->held && freeing->call->on) {
-        struct event event = block_event(block, EVENT_FREE);
-
-        live_close(LIVE_ALLOCATIONS, block->address, NULL);
-        event.detail = freeing->waited_ns;
-        event.flags = block->locked ? EVENT_STILL_LOCKED : 0;
-        record_emit(freeing->call, event);
-    }
+    if (clears_lock(freeing))
+        block->locked = block->lock_ends_with_free = false;
     block->held = false;
     if (!block->locked)
-        annotate_use(freeing->pool, block, false);
+        annotate_use(task->pool, block, false);
+    if (count)
+        report_block(task->pool, task->call, block, events, count);
 }
 
-/* Clears the flags that the release clears, with their events. */
-static void let_go(const struct freeing *freeing)
+/* The user's lock keeps the block, but the program still relies on the wait. */
+static int free_but_keep(const struct task *task, const struct freeing *freeing)
 {
-    struct block *block = freeing->block;
+    enum event_memory memory = freeing->block->memory;
 
-    if (freeing->call->on || block->heap || block->locked)
-        let_go_and_announce(*freeing);
-    block->held = false;
-}
-
-/* The lock keeps the block, but the program still relies on the wait. */
-SLOW_PATH static int free_but_keep(struct freeing freeing, enum pool_order order)
-{
-    struct block copy = *freeing.block; /* another thread may unlock and free it meanwhile */
-
-    freeing.block->other_streams = order != POOL_ORDER_LIBRARY;
-    let_go(&freeing);
-    struct account *device = order == POOL_ORDER_HOST ? device_enter(copy.context) : NULL;
+    freeing->block->other_streams = freeing->order != POOL_ORDER_LIBRARY;
+    let_go(task, freeing);
+    /* From here on, another thread may unlock the block and free it. */
+    struct account *device = freeing->order == POOL_ORDER_HOST ? device_enter(task->context) : NULL;
     if (!device)
         return POOL_OK;
-    int status = context_wait(freeing.pool, &copy, false);
+    int status = context_wait(task->pool, task->context, memory, false);
     device_leave(device);
     return status == POOL_PARTLY_WAITED ? POOL_OK : status;
 }
 
-SLOW_PATH static int free_to_backend(struct freeing copy, enum pool_order order)
+/* Whether the caller takes the wait of this free upon itself. */
+static bool wait_is_owed(const struct pool *pool, const struct block *block,
+                         const struct pool_release *release, uint8_t *event_flags)
 {
-    struct freeing *freeing = &copy;
-    struct pool *pool = freeing->pool;
-    const struct pool_release *release = freeing->release;
-    struct block *block = freeing->block;
-    uint64_t generation = block->context->generation;
-    void *handle = block->context->handle;
-    bool paused = pool_stands_aside(pool, block->context);
-    struct account *device;
+    struct context *context = block->context;
 
-    index_remove(pool, block);
-    /* The program's own free gets whatever wait the driver gives it. Ours must be sure. */
-    if (order != POOL_ORDER_HOST && !release->forward && (device = device_enter(block->context))) {
-        wait_for_block(freeing, block);
-        device_leave(device);
-    }
-    pool_unlock(pool);
-    record_driver_enter(freeing->call);
-    int status = release->forward
-                     ? release->forward(block->address, release->stream)
-                     : pool->backend->free(handle, block->memory, block->address, block->size);
-    record_driver_leave(freeing->call);
-    pool_lock(pool);
-
-    /* Refused in a capture or a callback, or for its stream: the program still has the block. After
-     * any other error the context is beyond use, and the block is no leak of the program's. */
-    if (status && (paused || is_refusal(status) || order == POOL_ORDER_STREAM) &&
-        block->context->generation == generation && index_add(pool, block)) {
-        block_enter_state(block, BLOCK_USED);
-        return status;
-    }
-    let_go(freeing);
-    index_emit_driver_free(freeing->call, block, REASON_NONE);
-    free(block);
-    return status;
+    if (!release->owe_wait || block->memory == MEMORY_PINNED || context->peers ||
+        context->bypassed || pool->captures || pool->fill ||
+        !release->owe_wait(context->handle, event_flags))
+        return false;
+    context->waits_owed++;
+    return true;
 }
 
 /* Waits for the work that may touch the block, or leaves a fence that stands for it. */
-static int wait_or_fence(struct freeing *freeing, enum pool_order order)
+static int wait_or_fence(const struct task *task, struct freeing *freeing)
 {
-    struct pool *pool = freeing->pool;
-    struct block *block = freeing->block;
-    struct context *context = block->context;
+    struct pool *pool = task->pool;
+    struct context *context = task->context;
     void *handle = context->handle;
 
     /* No fence covers a peer's work. */
-    if (order == POOL_ORDER_HOST || (order == POOL_ORDER_CONTEXT && context->peers))
-        return wait_for_block(freeing, block);
+    if (freeing->order == POOL_ORDER_HOST ||
+        (freeing->order == POOL_ORDER_CONTEXT && context->peers))
+        return freeing_wait(task, freeing);
     void *fence = context->spare_count ? context->spare_fences[--context->spare_count] : NULL;
     pool_unlock(pool);
-    int status = order == POOL_ORDER_STREAM
+    int status = freeing->order == POOL_ORDER_STREAM
                      ? pool->backend->fence_stream(handle, freeing->release->stream, &fence)
                      : pool->backend->fence_context(handle, &fence);
     pool_lock(pool);
-    block->fence = fence;
+    freeing->block->fence = fence;
     return status;
 }
 
-/* The last step of a free. */
-static void put_away(const struct freeing *freeing, enum block_state state)
+/* What work may still touch a BLOCK_MOVING block, once its free has done what its order asks. */
+static enum block_state order_free(const struct task *task, struct freeing *freeing, int *status)
 {
-    struct pool *pool = freeing->pool;
+    if (!task->pool->backend->wait)
+        return BLOCK_READY;
+    if (freeing->order == POOL_ORDER_LIBRARY)
+        return BLOCK_ORDERED;
+    struct account *device = device_enter(task->context);
+    if (!device)
+        return BLOCK_QUARANTINED;
+    if (freeing->order != POOL_ORDER_HOST ||
+        !wait_is_owed(task->pool, freeing->block, freeing->release, &freeing->event_flags))
+        *status = wait_or_fence(task, freeing);
+    device_leave(device);
+    return *status ? BLOCK_QUARANTINED : freeing->block->fence ? BLOCK_FENCED : BLOCK_READY;
+}
+
+static bool may_cache(const struct pool *pool, const struct block *block, enum pool_order order)
+{
+    return pool->caching && block->shelf && !block->context->bypassed &&
+           !pool_stands_aside(pool, block->context, order);
+}
+
+static bool trim_is_due(const struct pool *pool, const struct account *account)
+{
+    return pool_now(pool) >= account->calm_until_ns;
+}
+
+static int free_to_cache(const struct task *task, struct freeing *freeing)
+{
     struct block *block = freeing->block;
-    struct context *context = block->context;
     struct account *account = block->account;
-
-    let_go(freeing);
-    if (!loan_offer(pool, freeing->loan, block, state)) {
-        block_make_idle(pool, block, state);
-        trim_account(pool, (struct trimming){freeing->call, context, account,
-                                             .idle = freeing->waited ? context : NULL});
-    }
-}
-
-/* For a block that is BLOCK_MOVING, and that work may still touch. */
-SLOW_PATH static int free_after_failure(struct freeing freeing, enum pool_order order, int status)
-{
-    block_enter_state(freeing.block, BLOCK_USED);
-    if (order == POOL_ORDER_STREAM || is_refusal(status))
-        return status;
-    if (status == POOL_PARTLY_WAITED)
-        return free_to_backend(freeing, POOL_ORDER_HOST);
-    freeing.block->context->bypassed = true;
-    free_to_backend(freeing, POOL_ORDER_HOST);
-    return status;
-}
-
-static int free_to_cache(struct freeing *freeing, enum pool_order order)
-{
-    struct pool *pool = freeing->pool;
-    struct block *block = freeing->block;
-    enum block_state state = BLOCK_READY;
-
-    block_leave_use(block);
-    if (pool->backend->wait && order == POOL_ORDER_LIBRARY) {
-        state = BLOCK_ORDERED;
-    } else if (pool->backend->wait) {
-        /* The caller saw no pause, and has held the lock since. */
-        struct account *device = device_enter(block->context);
-        int status = wait_or_fence(freeing, order);
-        device_leave(device);
-        if (status)
-            return free_after_failure(*freeing, order, status);
-        state = block->fence ? BLOCK_FENCED : BLOCK_READY;
-    }
-    put_away(freeing, state);
-    return POOL_OK;
-}
-
-/* A span has no other place to go, whatever has become of the cache or the context. */
-static int free_span(struct freeing *freeing, enum pool_order order)
-{
-    struct pool *pool = freeing->pool;
-    struct block *span = freeing->block;
-    struct context *context = span->context;
-    enum block_state state = BLOCK_READY;
     int status = POOL_OK;
 
-    block_leave_use(span);
-    if (pool->backend->wait && order == POOL_ORDER_LIBRARY) {
-        state = BLOCK_ORDERED;
-    } else if (pool->backend->wait) {
-        state = BLOCK_QUARANTINED;
-        struct account *device = device_enter(context);
-        if (device) {
-            status = wait_or_fence(freeing, order);
-            device_leave(device);
-            state = status ? BLOCK_QUARANTINED : span->fence ? BLOCK_FENCED : BLOCK_READY;
-        }
-    }
-    if (status && (order == POOL_ORDER_STREAM || is_refusal(status))) {
-        block_enter_state(span, BLOCK_USED);
+    block_leave_use(block);
+    enum block_state state = order_free(task, freeing, &status);
+    if (status && (freeing->order == POOL_ORDER_STREAM || status_is_refusal(status))) {
+        block_enter_use(block); /* the program still has it */
         return status;
     }
     if (status == POOL_PARTLY_WAITED)
         status = POOL_OK;
-    if (status)
-        context->bypassed = true;
-    put_away(freeing, state);
-    return status;
-}
-
-static int free_block(struct freeing *freeing)
-{
-    const struct pool *pool = freeing->pool;
-    const struct block *block = freeing->block;
-    enum pool_order order =
-        block->memory == MEMORY_PINNED ? POOL_ORDER_HOST : freeing->release->order;
-
-    /* A trace that began during this call may have restated the block, and must see it go. */
-    if (block->alloc_event)
-        freeing->call->on |= record_active;
-    if (block->locked && !freeing->release->unlock)
-        return free_but_keep(*freeing, order);
-    /* The owner's free named a stream too, and the block must come after both. */
-    if (!block->held && order != POOL_ORDER_HOST &&
-        (order != POOL_ORDER_LIBRARY || block->other_streams))
-        order = POOL_ORDER_CONTEXT;
-    if (block->arena)
-        return free_span(freeing, order);
-    if (!pool->caching || !block->shelf || block->context->bypassed ||
-        (order != POOL_ORDER_LIBRARY && pool_stands_aside(pool, block->context)))
-        return free_to_backend(*freeing, order);
-    return free_to_cache(freeing, order);
-}
-
-SLOW_PATH static int refuse(struct freeing freeing, const struct block *block,
-                            enum pool_status status)
-{
-    struct event event = block_event(block, EVENT_BAD_FREE);
-
-    event.address = freeing.release->address;
-    event.bytes = event.ref = 0;
-    event.reason = status == POOL_INTERIOR  ? REASON_INTERIOR
-                   : status == POOL_GUARDED ? REASON_ARRAY
-                                            : REASON_DOUBLE;
-    record_emit(freeing.call, event);
-    return status;
-}
-
-static int free_address(struct freeing *freeing)
-{
-    const struct pool_release *release = freeing->release;
-    struct block *block = map_get(&freeing->pool->by_address, release->address);
-
-    /* Only its loan knows whether a lent block is held. */
-    if (freeing->pool->lent && !(block && block->held)) {
-        loans_recall(freeing->pool);
-        block = map_get(&freeing->pool->by_address, release->address);
+    task->context->bypassed |= status != POOL_OK;
+    if (state == BLOCK_QUARANTINED && block->allocator->give_back) {
+        block_enter_use(block);
+        freeing->order = POOL_ORDER_HOST;
+        int freed = block->allocator->give_back(task, freeing);
+        return status ? status : freed;
     }
+    let_go(task, freeing);
+    block->allocator->put(task->pool, block, state);
+    if (trim_is_due(task->pool, account))
+        trim_account(task,
+                     (struct trimming){account, .idle = freeing->waited ? task->context : NULL});
+    return status;
+}
+
+static int free_block(struct pool *pool, struct pool_call *call, struct freeing *freeing)
+{
+    const struct block *block = freeing->block;
+    struct task task = {pool, call, block->context};
+
+    freeing->order = block->memory == MEMORY_PINNED ? POOL_ORDER_HOST : freeing->release->order;
+    /* A trace that began during this call may have been told of the block, and must see it go. */
+    if (block->alloc_event)
+        call->on |= *pool->observer->active;
+    if (block->locked && !clears_lock(freeing))
+        return free_but_keep(&task, freeing);
+    /* The owner's free named a stream too, and the block must come after both. */
+    if (!block->held && freeing->order != POOL_ORDER_HOST &&
+        (freeing->order != POOL_ORDER_LIBRARY || block->other_streams))
+        freeing->order = POOL_ORDER_CONTEXT;
+    if (block->allocator->give_back && !may_cache(pool, block, freeing->order))
+        return block->allocator->give_back(&task, freeing);
+    return free_to_cache(&task, freeing);
+}
+
+static int refuse(struct pool *pool, const struct pool_call *call, const struct block *block,
+                  uint64_t address, enum pool_status status)
+{
+    report_event(pool, call,
+                 (struct event){.kind = EVENT_BAD_FREE,
+                                .memory = block->memory,
+                                .device = block->context->device,
+                                .address = address,
+                                .reason = status == POOL_INTERIOR  ? REASON_INTERIOR
+                                          : status == POOL_GUARDED ? REASON_ARRAY
+                                                                   : REASON_DOUBLE});
+    return status;
+}
+
+/* The block that starts at an address, or NULL, once this thread may change it. A block with no
+ * driver call to wait in its stead also waits for a teardown on its device. Drops the lock. */
+static struct block *block_to_change(struct pool *pool, uint64_t address)
+{
+    struct block *block = map_get(&pool->by_address, address);
+
+    if (block && pool->teardowns && !block->allocator->give_back) {
+        pool_wait_for_teardowns(pool, block->account);
+        block = map_get(&pool->by_address, address);
+    }
+    for (; block && block->reporting; block = map_get(&pool->by_address, address))
+        pool_sleep(pool);
+    return block;
+}
+
+static int free_address(struct pool *pool, struct pool_call *call,
+                        const struct pool_release *release)
+{
+    uint64_t address = release->address;
+    struct block *block = block_to_change(pool, address);
+
     if (release->context && (!block || block->context->handle != release->context))
         return POOL_UNKNOWN;
     if (!block) {
-        block = index_containing(freeing->pool, release->address);
-        if (!block)
+        if (!(block = index_containing(pool, address)))
             return POOL_UNKNOWN;
-        return refuse(*freeing, block,
-                      block->arena && !block->bytes ? POOL_DOUBLE_FREE : POOL_INTERIOR);
+        return refuse(pool, call, block, address, block->bytes ? POOL_INTERIOR : POOL_DOUBLE_FREE);
     }
     if (release->pinned != (block->memory == MEMORY_PINNED))
         return POOL_UNKNOWN;
     if (block->state != BLOCK_USED || !(block->held || release->unlock))
-        return refuse(*freeing, block, POOL_DOUBLE_FREE);
-    if (block->guarded) {
-        if (!release->unguard)
-            return refuse(*freeing, block, POOL_GUARDED);
-        block->guarded = false;
-    }
-    freeing->block = block;
-    return free_block(freeing);
+        return refuse(pool, call, block, address, POOL_DOUBLE_FREE);
+    if (block->guarded && !release->unguard)
+        return refuse(pool, call, block, address, POOL_GUARDED);
+    block->guarded = false;
+    return free_block(pool, call, &(struct freeing){release, block, .unlock_reason = REASON_FREE});
 }
 
-/* A span's free has no driver call to wait in its stead. */
-SLOW_PATH static void outwait_teardown_of_span(struct pool *pool, uint64_t address)
+SLOW_PATH static int free_slowly(struct pool *pool, const struct pool_release *release)
 {
-    const struct block *span = map_get(&pool->by_address, address);
+    struct pool_call call = pool_call_begin(pool);
 
-    if (span && span->arena)
-        pool_outwait_teardowns(pool, span->account);
-}
-
-LOCKED_PATH static int free_under_lock(struct pool *pool, struct loan *loan,
-                                       const struct pool_release *release)
-{
-    struct record_call call = record_call_begin();
-    struct freeing freeing = {pool, release, &call, loan, .unlock_reason = REASON_FREE};
-
-    spinlock_take(&pool->lock);
-    loan_recall(pool, loan, NULL);
-    if (pool->use_arenas && pool->teardowns)
-        outwait_teardown_of_span(pool, release->address);
-    int status = free_address(&freeing);
+    pool_lock(pool);
+    int status = free_address(pool, &call, release);
     pool_unlock(pool);
     return status;
 }
 
-int pool_free(struct pool *pool, const struct pool_release *release)
+/* Whether free_slowly() would do no more than order this free and make the block idle. */
+static bool is_routine(const struct pool *pool, const struct block *block,
+                       const struct pool_release *release)
 {
-    struct loan *loan = loan_of_thread(pool);
+    return block->state == BLOCK_USED && !block->reporting && !block->locked && !block->guarded &&
+           !block->alloc_event && !block->heap && !release->pinned &&
+           block->memory != MEMORY_PINNED && may_cache(pool, block, release->order) &&
+           (!release->context || release->context == block->context->handle) &&
+           !trim_is_due(pool, block->account);
+}
 
-    return loan_free(pool, loan, release) ? POOL_OK : free_under_lock(pool, loan, release);
+/* The fast path is a free that nobody watches, and that needs neither a wait nor a fence. */
+FAST_PATH int pool_free(struct pool *pool, const struct pool_release *release)
+{
+    bool library = release->order == POOL_ORDER_LIBRARY;
+
+    if (!(library || (release->owe_wait && release->order == POOL_ORDER_HOST)) ||
+        atomic_load_explicit(pool->observer->active, memory_order_relaxed))
+        return free_slowly(pool, release);
+    pool_lock(pool);
+    struct block *block = map_get(&pool->by_address, release->address);
+    bool done = block && is_routine(pool, block, release) &&
+                (library || wait_is_owed(pool, block, release, &(uint8_t){0}));
+    if (done) {
+        block_leave_use(block);
+        block->held = false;
+        block->allocator->put(pool, block,
+                              library && pool->backend->wait ? BLOCK_ORDERED : BLOCK_READY);
+    }
+    pool_unlock(pool);
+    return done ? POOL_OK : free_slowly(pool, release);
 }
 
 void pool_guard(struct pool *pool, uint64_t address)
@@ -343,22 +284,36 @@ void pool_guard(struct pool *pool, uint64_t address)
     pool_unlock(pool);
 }
 
+void pool_end_lock_with_free(struct pool *pool, uint64_t address)
+{
+    pool_lock(pool);
+    struct block *block = map_get(&pool->by_address, address);
+    if (block && block->state == BLOCK_USED && block->held && block->locked && !block->guarded)
+        block->lock_ends_with_free = true;
+    pool_unlock(pool);
+}
+
 int pool_set_lock(struct pool *pool, uint64_t address, bool locked, enum event_reason reason)
 {
     struct pool_release release = {.address = address, .unlock = true};
-    struct record_call call = record_call_begin();
-    struct freeing freeing = {pool, &release, &call, loan_of_thread(pool), .unlock_reason = reason};
+    struct pool_call call = pool_call_begin(pool);
     int status = POOL_OK;
 
     pool_lock(pool);
-    struct block *block = freeing.block = map_get(&pool->by_address, address);
+    struct block *block = block_to_change(pool, address);
     if (!block || block->state != BLOCK_USED) {
         status = POOL_UNKNOWN;
     } else if (!locked && !block->held) {
-        status = free_block(&freeing);
+        status =
+            free_block(pool, &call, &(struct freeing){&release, block, .unlock_reason = reason});
     } else if (block->locked != locked) {
+        struct event event = block_event(block, locked ? EVENT_LOCK : EVENT_UNLOCK);
+
+        event.reason = reason;
         block->locked = locked;
-        emit_lock_change(&call, block, locked ? EVENT_LOCK : EVENT_UNLOCK, reason);
+        block->lock_ends_with_free = false;
+        if (call.on)
+            report_block(pool, &call, block, &event, 1);
     }
     pool_unlock(pool);
     return status;

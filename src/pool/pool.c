@@ -1,21 +1,22 @@
 /* A pool's life, its settings, and pausing it. */
-#include <search.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "pool/internal.h"
+#include "pool/core.h"
 
-struct pool *pool_new(const struct pool_backend *backend, const struct options *options)
+const struct allocator *const pool_allocators[] = {&blocks_allocator, &arena_allocator, NULL};
+
+struct pool *pool_new(const struct pool_backend *backend, const struct pool_observer *observer,
+                      const struct options *options)
 {
+    static const atomic_bool never;
+    static const struct pool_observer nobody = {.active = &never};
     struct pool *pool = aligned_alloc(_Alignof(struct pool), sizeof(*pool));
 
     if (!pool)
         return NULL;
-    *pool = (struct pool){.backend = backend};
-    for (size_t i = 0; i < LOAN_COUNT; i++)
-        spinlock_take(&pool->loans[i].lock);
+    *pool = (struct pool){.backend = backend, .observer = observer ? observer : &nobody};
     pool->pinned.device = -1;
-    pool->pinned.capacity = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    pool->pinned.capacity = backend->host_bytes;
     pool_configure(pool, options);
     return pool;
 }
@@ -28,21 +29,17 @@ void pool_configure(struct pool *pool, const struct options *options)
     pool->cache_limit = pool->caching ? options->cache_limit : 0;
     pool->fill = options->fill;
     for (struct account *account = &pool->pinned; account; account = account->next)
-        account->calm = false;
+        account->calm_until_ns = 0;
     pool_unlock(pool);
 }
 
 void pool_destroy(struct pool *pool)
 {
-    tdestroy(pool->by_range, free);
+    EACH_ALLOCATOR (allocator)
+        (*allocator)->destroy(pool);
     map_clear(&pool->by_address);
-    for (struct context *context; (context = pool->contexts); free(context)) {
+    for (struct context *context; (context = pool->contexts); free(context))
         pool->contexts = context->next;
-        if (context->arena)
-            arena_destroy(context->arena);
-        for (size_t i = 0; i < SHELF_COUNT; i++)
-            free(context->shelves[i]);
-    }
     for (struct account *account; (account = pool->pinned.next); free(account))
         pool->pinned.next = account->next;
     free(pool);
@@ -62,32 +59,46 @@ static struct account *device_of(struct pool *pool, void *handle)
     return status ? NULL : account_of_device(pool, device);
 }
 
-/* The first to pause stays inside the device while it collects, so any other waits for that. */
-static void pause_and_collect(struct pool *pool, struct record_call *call, struct account *device)
+static bool device_is_idle(struct pool *pool, struct account *device)
+{
+    device->busy_until_ns = 0;
+    EACH_CONTEXT (context, pool)
+        if (context->account == device && !context->green &&
+            !context_is_idle(pool, context, MEMORY_DEVICE))
+            return false;
+    return true;
+}
+
+/* Waits until no other thread is calling the back end for this device. The thread that begins the
+ * first pause counts as such a caller while it empties the cache. So a second thread cannot begin
+ * its capture, which those frees would destroy, until they are done. */
+static void pause_and_collect(struct pool *pool, struct pool_call *call, struct account *device)
 {
     struct event gc = {.kind = EVENT_GC, .reason = REASON_CAPTURE, .device = device->device};
     unsigned first = !device->pauses++;
 
     device->calling += first;
     while (device->calling > first)
-        pool_doze(pool);
+        pool_sleep(pool);
     if (!first)
         return;
-    /* Programs allocate during a capture, when the cache can no longer give way. */
-    trim_device(pool, call, device, true, false, &gc);
+    /* Programs allocate during a capture, when the cache can hardly give way. But a free waits for
+     * the device, and its work may be waiting for this very thread to finish the capture. */
+    if (device->idle && device_is_idle(pool, device))
+        trim_device(pool, call, device, COLLECT_DEVICE, &gc);
     if (gc.detail)
-        record_emit(call, gc);
+        report_event(pool, call, gc);
     device_leave(device);
 }
 
 struct account *pool_pause(struct pool *pool, void *handle)
 {
-    struct record_call call = record_call_begin();
+    struct pool_call call = pool_call_begin(pool);
 
     pool_lock(pool);
     struct account *device = device_of(pool, handle);
     if (device)
-        pool_outwait_teardowns(pool, device);
+        pool_wait_for_teardowns(pool, device);
     pool->captures++;
     if (device)
         pause_and_collect(pool, &call, device);
@@ -118,7 +129,7 @@ struct account *pool_begin_teardown(struct pool *pool, void *handle)
         device->teardowns++;
         device->pauses++;
         while (device->calling)
-            pool_doze(pool);
+            pool_sleep(pool);
     }
     pool_unlock(pool);
     return device;
@@ -136,8 +147,8 @@ void pool_end_teardown(struct pool *pool, struct account *paused)
     own_teardowns--;
 }
 
-void pool_outwait_teardowns(struct pool *pool, const struct account *device)
+void pool_wait_for_teardowns(struct pool *pool, const struct account *device)
 {
     while (device->teardowns && !own_teardowns)
-        pool_doze(pool);
+        pool_sleep(pool);
 }

@@ -2,8 +2,8 @@
  * end. As `arena`, device memory is cut from a range of virtual memory where it can be (arena.h).
  *
  * A block is *held* while its owner uses it, and *locked* while the user has pinned it; with either
- * flag it is neither reused nor collected. All calls are thread-safe and record their own events.
- * They return POOL_OK, another pool_status, or a back end's own positive code. */
+ * flag it is neither reused nor collected. All calls are thread-safe and tell the observer their
+ * events. They return POOL_OK, another pool_status, or a back end's own positive code. */
 #ifndef GPUHEAP_POOL_POOL_H
 #define GPUHEAP_POOL_POOL_H
 
@@ -14,7 +14,7 @@
 #include "base/options.h"
 #include "format/event.h"
 #include "pool/backend.h"
-#include "record/record.h"
+#include "pool/observer.h"
 
 struct account;
 struct pool;
@@ -32,10 +32,11 @@ enum pool_order {
 };
 
 struct pool_request {
-    void *context;            /* the back end's handle; not NULL */
-    uint64_t bytes;           /* not 0 */
-    enum event_memory memory; /* MEMORY_DEVICE or MEMORY_PINNED */
-    unsigned flags;           /* cuMemHostAlloc's, for pinned memory */
+    void *context;  /* the back end's handle; not NULL */
+    uint64_t bytes; /* not 0 */
+    enum event_memory
+        memory;     /* MEMORY_DEVICE, MEMORY_PINNED, or MEMORY_PITCHED, which is device memory */
+    unsigned flags; /* cuMemHostAlloc's, for pinned memory */
     enum pool_order order;
     void *stream;
 };
@@ -51,6 +52,12 @@ struct pool_release {
     void *context;
     /* If set, this is the program's own call, which frees a block that cannot be cached. */
     int (*forward)(uint64_t address, void *stream);
+    /* If set, a POOL_ORDER_HOST free of cached device memory asks this before it waits, perhaps
+     * twice. True means that the caller keeps the device's order itself and owes the wait, so the
+     * block serves any later request at once. The pool still waits before it fills, unmaps or frees
+     * it. It is not asked during a capture or under a fill, or in a context with peers. It runs
+     * under the pool's spinlock, and may add to the flags of the free's event. */
+    bool (*owe_wait)(void *context, uint8_t *event_flags);
 };
 
 struct pool_block_info {
@@ -70,10 +77,14 @@ struct pool_usage {
     uint64_t reserved_bytes, reserved_blocks; /* in use plus cached */
     uint64_t used_bytes, used_blocks;         /* held or locked, by reserved size */
     uint64_t capacity;                        /* 0 until the first allocation */
+    uint64_t peak_used_bytes, peak_reserved_bytes;
+    uint64_t hits, misses; /* requests served without the back end, and with it */
 };
 
-/* The pool reads `pool`, `cache_limit` and `fill` from the options now and in pool_configure(). */
-struct pool *pool_new(const struct pool_backend *backend, const struct options *options);
+/* The pool reads `pool`, `cache_limit` and `fill` from the options now and in pool_configure().
+ * The observer may be NULL. */
+struct pool *pool_new(const struct pool_backend *backend, const struct pool_observer *observer,
+                      const struct options *options);
 void pool_configure(struct pool *pool, const struct options *options);
 
 /* Frees the bookkeeping alone, with no call to the back end. */
@@ -91,11 +102,14 @@ void pool_guard(struct pool *pool, uint64_t address);
 
 /* For a trace that has just begun: emits the events that made each block what it is, as if they
  * happened now. Events with ids above `last_old_event` are in this trace, and are not repeated. */
-void pool_restate(struct pool *pool, uint64_t last_old_event);
+void pool_report_existing(struct pool *pool, uint64_t last_old_event);
 
 /* Sets or clears the lock of the block that starts at `address`: POOL_UNKNOWN if there is none in
  * use. Unlocking a block that is no longer held waits for its context, and then frees it. */
 int pool_set_lock(struct pool *pool, uint64_t address, bool locked, enum event_reason reason);
+
+/* Has the present lock of a block that its owner still holds, and no array, end with its free. */
+void pool_end_lock_with_free(struct pool *pool, uint64_t address);
 
 /* Returns the idle blocks of a device, or of all with -1, to the back end, after waiting for work
  * that may still use them. Pinned blocks count with their context's device. `released` may be NULL.
@@ -110,6 +124,9 @@ int pool_set_library_stream(struct pool *pool, void *context, void *stream);
 bool pool_find(struct pool *pool, uint64_t address, struct pool_block_info *info);
 
 struct pool_usage pool_usage(struct pool *pool, int device);
+
+/* How many pinned blocks are held or locked. Takes no lock. */
+uint64_t pool_pinned_in_use(const struct pool *pool);
 
 /* How much of a device's cache a gc would return. */
 uint64_t pool_releasable(struct pool *pool, int device);
@@ -152,10 +169,13 @@ bool pool_mark_shared(struct pool *pool, uint64_t address);
  * idle. */
 void pool_keep_headroom(struct pool *pool, void *context);
 
+/* The same when it is known how much. This asks the device only if the headroom may be gone. */
+void pool_note_taken(struct pool *pool, void *context, uint64_t bytes);
+
 /* For a graph capture in this context. Until pool_resume(), the pool makes no call of its own
  * accord; nor, on this device, for a gc or for an arena's free, which goes into quarantine. The
  * host's allocations and other frees go straight through. Pausing waits for the calls that are
- * under way on this device alone, and then empties its cache. Pauses nest. */
+ * under way on this device alone, and then empties its cache if it is idle. Pauses nest. */
 struct account *pool_pause(struct pool *pool, void *context);
 void pool_resume(struct pool *pool, struct account *paused);
 

@@ -10,6 +10,7 @@
 static struct spinlock lock;
 static struct address_tree tables[LIVE_TABLES];
 static const struct live_watcher *_Atomic the_watcher;
+static _Atomic uint64_t host_blocks;
 
 /* The parent's device memory is not the child's, and one of its threads may have held the lock. */
 static void abandon_in_child(void)
@@ -26,6 +27,16 @@ __attribute__((constructor)) static void watch_forks(void)
 void live_watch(const struct live_watcher *watcher)
 {
     the_watcher = watcher;
+}
+
+static bool is_host_block(const struct live_block *block)
+{
+    return !block->pooled && !event_memory_on_device(block->event.memory);
+}
+
+uint64_t live_host_blocks(void)
+{
+    return host_blocks;
 }
 
 void live_lock(void)
@@ -71,6 +82,8 @@ void live_drop(enum live_table table, struct live_block *block)
 
     if (block && watcher && watcher->closed)
         watcher->closed(table, block);
+    if (block && is_host_block(block))
+        host_blocks--;
     free(block);
 }
 
@@ -101,6 +114,8 @@ bool live_open(enum live_table table, const struct live_block *block)
         return false;
     *copy = *block;
     copy->data = NULL;
+    if (is_host_block(copy))
+        host_blocks++;
     if (watcher && watcher->opening)
         watcher->opening(table, copy);
     return enter(table, copy);

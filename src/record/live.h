@@ -57,6 +57,10 @@ bool live_close_within(enum live_table table, uint64_t address, uint64_t size,
 /* Copies the block that holds `address`. False if there is none. */
 bool live_lookup(enum live_table table, uint64_t address, struct live_block *found);
 
+/* How many blocks of pinned, managed or registered memory are open, besides the pool's. It takes no
+ * lock, and counts a block until its free has succeeded. */
+uint64_t live_host_blocks(void);
+
 /* For several lookups at the price of one lock, and for changing `data`. This is a spinlock: while
  * it is held, do not record, take a stack, call the driver or call the functions above. */
 void live_lock(void);

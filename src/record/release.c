@@ -90,10 +90,18 @@ struct release *release_begin(const struct record_call *call, enum live_table ta
 
 bool release_end(struct release *release, bool refused)
 {
+    return release_end_timed(release, refused, 0);
+}
+
+bool release_end_timed(struct release *release, bool refused, uint64_t ns)
+{
     if (!release)
         return !refused;
     mutex_take(&lock, LOCK_RELEASES);
     bool recorded = !release->link;
+    for (size_t i = 0; i < release->count; i++)
+        if (release->events[i].kind == EVENT_DRIVER_FREE)
+            release->events[i].detail = ns;
     if (!recorded) {
         if (refused)
             live_put_back(release->table, release->block);

@@ -26,6 +26,9 @@ struct release *release_begin(const struct record_call *call, enum live_table ta
  * has refused and they are recorded already: the caller must then open the block anew. */
 bool release_end(struct release *release, bool refused);
 
+/* The same, with the nanoseconds that the driver took, for the driver_free's detail. */
+bool release_end_timed(struct release *release, bool refused, uint64_t ns);
+
 /* Call it once the driver has given memory, and before recording that. */
 void release_record_all(void);
 

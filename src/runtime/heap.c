@@ -2,18 +2,22 @@
 #include "runtime/heap.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include "base/guest.h"
 #include "base/speed.h"
 #include "base/spinlock.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "runtime/heap_nvtx.h"
+#include "runtime/observer.h"
 
 static const struct driver *driver;
 
 /* Makes a context current for a few calls, and marks them as the library's own. */
 struct scope {
     bool *inside;
+    int cancel_state; /* the device API reaches here without a wrapper to hold that off */
     bool was_inside;
     bool pushed;
     bool relaxed;
@@ -26,6 +30,7 @@ static void mark_as_ours(struct scope *scope)
     scope->was_inside = *scope->inside;
     scope->pushed = scope->relaxed = false;
     *scope->inside = true;
+    scope->cancel_state = scope->was_inside ? PTHREAD_CANCEL_DISABLE : guest_disable_cancel();
 }
 
 static CUresult enter(struct scope *scope, CUcontext context)
@@ -57,6 +62,7 @@ static int leave(struct scope *scope, CUresult result)
     if (scope->pushed)
         driver->cuCtxPopCurrent(&popped);
     *scope->inside = scope->was_inside;
+    guest_restore_cancel(&scope->cancel_state);
     return (int)result;
 }
 
@@ -364,10 +370,11 @@ static void make_heap(void)
 
     driver = driver_get();
     backend.annotator = annotator;
+    backend.host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     if (driver->synchronize_context && !driver->cuDriverGetVersion(&version) && version >= 13000)
         backend.wait = cuda_wait_by_name;
     if (!pthread_atfork(NULL, NULL, abandon_in_child))
-        heap_made = pool_new(&backend, options_of_process());
+        heap_made = pool_new(&backend, &recording_observer, options_of_process());
 }
 
 struct pool *heap_get(void)

@@ -4,6 +4,7 @@
 #define GPUHEAP_RUNTIME_HEAP_H
 
 #include "pool/pool.h"
+#include "record/record.h"
 
 /* Made on first use. NULL without a driver, without host memory, or in a child that was forked
  * after its parent had made one: CUDA does not work there. */

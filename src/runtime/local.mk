@@ -1,3 +1,4 @@
 src_libcore_la_SOURCES += \
 	src/runtime/heap.c src/runtime/heap.h \
-	src/runtime/heap_nvtx.c src/runtime/heap_nvtx.h
+	src/runtime/heap_nvtx.c src/runtime/heap_nvtx.h \
+	src/runtime/observer.c src/runtime/observer.h

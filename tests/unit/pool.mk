@@ -1,6 +1,6 @@
 # The pool over a mock back end and a mock recorder, and src/base.
 POOL_MOCK_FILES = tests/unit/pool_mock.c tests/unit/pool_mock.h
-POOL_MODEL_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=tsearch
+POOL_MODEL_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
 
 if HAVE_CHECK
 check_LTLIBRARIES += tests/unit/libpool_mock.la
@@ -8,7 +8,7 @@ tests_unit_libpool_mock_la_SOURCES = $(POOL_MOCK_FILES)
 POOL_TEST_LIBS = tests/unit/libpool_mock.la $(UNIT_CORE_LIBS)
 
 POOL_TESTS = tests/unit/base_map tests/unit/base_options tests/unit/base_output \
-	tests/unit/pool_arena tests/unit/pool_blocks tests/unit/pool_common tests/unit/pool_loan \
+	tests/unit/pool_arena tests/unit/pool_blocks tests/unit/pool_common tests/unit/pool_observed \
 	tests/unit/pool_model tests/unit/base_address_tree tests/unit/record_live
 check_PROGRAMS += $(POOL_TESTS)
 TESTS += $(POOL_TESTS)
@@ -20,12 +20,12 @@ tests_unit_base_output_LDADD = $(UNIT_LIBS) src/libbase.la
 tests_unit_pool_arena_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_blocks_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_common_LDADD = $(POOL_TEST_LIBS)
-tests_unit_pool_loan_LDADD = $(POOL_TEST_LIBS)
+tests_unit_pool_observed_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDFLAGS = $(POOL_MODEL_WRAPS)
 endif
 
-# `make check-pool-sanitized`: the model tests under ASan with UBSan, and under TSan.
+# `make check-pool-sanitized`: the model tests as a debug build, under ASan with UBSan and under TSan.
 POOL_MODEL_FILES = tests/unit/pool_model.c tests/unit/unit.c $(POOL_MOCK_FILES) \
 	$(filter src/pool/%,$(src_libcore_la_SOURCES)) \
 	$(filter-out src/base/paths.c,$(src_libbase_la_SOURCES))
@@ -35,6 +35,7 @@ tests/unit/pool_model.asan: POOL_SANITIZERS = address,undefined
 tests/unit/pool_model.tsan: POOL_SANITIZERS = thread
 $(POOL_SANITIZED): $(POOL_MODEL_FILES)
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) -O1 -g \
+		-DGPUHEAP_DEBUG \
 		-fsanitize=$(POOL_SANITIZERS) -fno-sanitize-recover=all -o $@ $(filter %.c,$^) \
 		$(POOL_MODEL_WRAPS) $(CHECK_LIBS) -ldl
 

@@ -1,5 +1,5 @@
 /* What only the `blocks` pool does. */
-#include "pool/bins.h"
+#include "pool/sizes.h"
 #include "tests/unit/pool_mock.h"
 
 START_TEST(a_larger_block_serves_only_while_slack_is_under_one_percent)
@@ -94,11 +94,13 @@ END_TEST
 START_TEST(a_free_refused_during_a_capture_keeps_the_block)
 {
     mock_start(POOL_BLOCKS, GIB);
+    mock.publishes_early = _i;
     uint64_t address = ALLOC(MIB);
     struct account *paused = pool_pause(pool, CONTEXT(0));
     mock.countdown = 1;
     ck_assert_int_eq(TRY_FREE(address, .forward = mock_free), FAULT);
     ck_assert_uint_eq(mock.live_in_trace, MIB);
+    ck_assert_uint_eq(mock.events[EVENT_ALLOC], 1 + mock.publishes_early);
     pool_resume(pool, paused);
     mock_reset(CONTEXT(0));
     pool_forget_context(pool, CONTEXT(0));
@@ -138,7 +140,7 @@ void unit_suite(TCase *tests)
     tcase_add_test(tests, a_growing_buffer_seldom_reaches_the_driver);
     tcase_add_test(tests, trimming_takes_a_large_block_before_older_small_ones);
     tcase_add_test(tests, a_shared_block_is_really_freed);
-    tcase_add_test(tests, a_free_refused_during_a_capture_keeps_the_block);
+    tcase_add_loop_test(tests, a_free_refused_during_a_capture_keeps_the_block, 0, 2);
     tcase_add_test(tests, a_block_freed_behind_its_back_is_dropped_when_the_address_returns);
     tcase_add_test(tests, contexts_of_one_device_share_no_block);
 }

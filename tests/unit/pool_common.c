@@ -551,6 +551,84 @@ START_TEST(turned_off_it_only_records)
 }
 END_TEST
 
+START_TEST(a_capture_leaves_the_cache_of_a_busy_device_until_memory_runs_out)
+{
+    mock_start(_i, GIB);
+    FREE(ALLOC(512 * MIB));
+    mock_queue_work(STREAM(0, 1), 1, 1);
+    paused = pool_pause(pool, CONTEXT(0));
+    ck_assert_uint_ge(mock.used[0], 512 * MIB);
+    uint64_t large = ALLOC(600 * MIB);
+    ck_assert(!mock_is_safe(1, 1, NULL));
+    pool_resume(pool, paused);
+    FREE(large);
+    mock_finish();
+}
+END_TEST
+
+START_TEST(memory_that_others_take_is_asked_about_only_near_the_headroom)
+{
+    mock_start(_i, GIB);
+    FREE(ALLOC(512 * MIB));
+    unsigned before = mock.calls[CALL_INFO];
+    for (int i = 0; i < 250; i++) {
+        mock.used[0] += 2 * MIB;
+        pool_note_taken(pool, CONTEXT(0), 2 * MIB);
+        ck_assert(i > 200 || mock.calls[CALL_INFO] == before);
+        ck_assert_uint_ge(GIB - mock.used[0], 64 * MIB);
+    }
+    mock.used[0] -= 500 * MIB;
+    mock_finish();
+}
+END_TEST
+
+static bool owe_wait(void *context, uint8_t *event_flags)
+{
+    ck_assert_ptr_eq(context, CONTEXT(0));
+    *event_flags |= 128;
+    return true;
+}
+
+START_TEST(a_wait_that_the_caller_owes_is_made_only_when_the_block_leaves_its_order)
+{
+    for (int way_out = 0; way_out < 4; way_out++) {
+        mock_start(_i, GIB);
+        mock_observing = way_out % 2;
+        FREE(ALLOC(SIZE));
+        uint64_t address = busy_block(1);
+        unsigned calls = mock.all_calls;
+        FREE(address, .owe_wait = owe_wait);
+        ck_assert_uint_eq(ALLOC(SIZE), address);
+        FREE(address, .owe_wait = owe_wait);
+        ck_assert_uint_eq(mock.all_calls, calls);
+        ck_assert(!mock_observing || mock.last[EVENT_FREE].flags == 128);
+
+        settings.fill = way_out < 2 ? FILL_NONE : FILL_ZERO;
+        pool_configure(pool, &settings);
+        if (settings.fill)
+            FREE(ALLOC(SIZE), .owe_wait = owe_wait);
+        mock_finish();
+        ck_assert(mock_is_safe(address, SIZE, NULL) && !mock.unwaited_frees);
+    }
+}
+END_TEST
+
+START_TEST(a_lock_can_end_with_its_owners_free)
+{
+    mock_start(_i, GIB);
+    uint64_t address = ALLOC(SIZE);
+    pool_set_lock(pool, address, true, REASON_EXPLICIT);
+    pool_end_lock_with_free(pool, address);
+    FREE(address);
+    ck_assert_uint_eq(ALLOC(SIZE), address);
+    pool_set_lock(pool, address, true, REASON_EXPLICIT);
+    FREE(address);
+    ck_assert_uint_eq(pool_usage(pool, 0).used_bytes, SIZE);
+    FREE(address, .unlock = true);
+    mock_finish();
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
     const TTest *all[] = {
@@ -579,6 +657,10 @@ void unit_suite(TCase *tests)
         forgetting_waits_for_a_gc_and_disturbs_no_other_context,
         fills_come_after_pending_work,
         turned_off_it_only_records,
+        a_capture_leaves_the_cache_of_a_busy_device_until_memory_runs_out,
+        memory_that_others_take_is_asked_about_only_near_the_headroom,
+        a_wait_that_the_caller_owes_is_made_only_when_the_block_leaves_its_order,
+        a_lock_can_end_with_its_owners_free,
         NULL,
     };
 

@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "pool/bins.h"
+#include "base/lock_order.h"
+#include "pool/sizes.h"
 
 #define SLOTS 4096
 #define SLOT_SHIFT 44
@@ -113,15 +114,21 @@ static int leave(int status)
     return status;
 }
 
+static void run_once(void (**place)(void))
+{
+    void (*during)(void) = *place;
+
+    if (during) {
+        *place = NULL;
+        during();
+    }
+}
+
 /* Takes the lock, and returns the failure that this call is to report. */
 static int enter(enum mock_call call)
 {
-    void (*during)(void) = mock.during[call];
-
-    if (during) {
-        mock.during[call] = NULL;
-        during();
-    }
+    run_once(&mock.during[call]);
+    DEBUG_ASSERT(!locks_held);
     pthread_mutex_lock(&lock);
     mock.calls[call]++;
     mock.all_calls++;
@@ -142,7 +149,7 @@ static int device_of(void *context, int *device)
 
 static int memory_info(void *context, uint64_t *free_bytes, uint64_t *total_bytes)
 {
-    ENTER(CALL_OTHER);
+    ENTER(CALL_INFO);
     *total_bytes = mock.capacity;
     *free_bytes = mock.capacity - mock.used[((struct mock_context *)context)->device];
     return leave(POOL_OK);
@@ -423,7 +430,7 @@ static uint64_t now(void)
 static const struct pool_mapper mapper = {granularity, reserve, unreserve, create,
                                           release,     map,     unmap,     grant};
 
-static const struct pool_backend backend = {
+static struct pool_backend backend = {
     .device_of = device_of,
     .memory_info = memory_info,
     .alloc = allocate,
@@ -438,6 +445,7 @@ static const struct pool_backend backend = {
     .fence_query = fence_query,
     .fence_order = fence_order,
     .fence_drop = fence_drop,
+    .host_bytes = 16 * GIB,
     .mapper = &mapper,
     .now = now,
 };
@@ -495,19 +503,19 @@ void mock_reset(struct mock_context *context)
     leave(POOL_OK);
 }
 
-atomic_bool record_active = true;
+atomic_bool mock_observing = true;
 
-uint32_t record_capture_stack(void)
+static struct pool_call begin_call(void)
 {
-    return 1;
+    return (struct pool_call){.stack = 1, .on = true};
 }
 
-void record_driver_enter(struct record_call *call)
+static void enter_backend(struct pool_call *call)
 {
     call->correlation = 1;
 }
 
-void record_driver_leave(const struct record_call *call)
+static void leave_backend(const struct pool_call *call)
 {
     EXPECT(call->correlation);
 }
@@ -518,12 +526,15 @@ static uint64_t mark(enum event_kind kind, const struct event *event)
     return (event->address % 65521) << 8 | kind;
 }
 
-uint64_t record_emit(const struct record_call *call, struct event event)
+static uint64_t emit(const struct pool_call *call, const struct event *given)
 {
+    struct event event = *given;
     uint64_t named = event.ref & 0xffffff;
 
     if (!call->on)
         return 0;
+    run_once(&mock.during[CALL_EVENT]);
+    pool_usage(pool, 0); /* it hangs if this thread holds the pool's lock */
     pthread_mutex_lock(&lock);
     if (event.kind == EVENT_FREE || event.kind == EVENT_LOCK || event.kind == EVENT_UNLOCK)
         EXPECT(named == mark(EVENT_ALLOC, &event));
@@ -540,15 +551,54 @@ uint64_t record_emit(const struct record_call *call, struct event event)
     return event.id;
 }
 
+static _Thread_local struct ending {
+    struct pool_call call;
+    struct event events[POOL_ENDING_EVENTS];
+    size_t count;
+} ending;
+
+static void publish(struct ending *events)
+{
+    for (size_t i = 0; i < events->count; i++)
+        emit(&events->call, &events->events[i]);
+    events->count = 0;
+}
+
+static void *freeing(const struct pool_call *call, const struct event *events, size_t count)
+{
+    ending = (struct ending){.call = *call, .count = count};
+    memcpy(ending.events, events, count * sizeof(*events));
+    if (mock.publishes_early)
+        publish(&ending);
+    return &ending;
+}
+
+static bool freed(void *token, bool refused, uint64_t ns)
+{
+    (void)ns;
+    if (!refused)
+        publish(token);
+    return !refused || !mock.publishes_early;
+}
+
+static const struct pool_observer observer = {&mock_observing, begin_call, emit, enter_backend,
+                                              leave_backend,   freeing,    freed};
+
 void mock_start(enum pool_mode mode, uint64_t capacity)
 {
     state.allocation_count = state.chunk_count = state.work_count = state.fence_count = 0;
     mock = (struct mock){.contexts[1].device = 1, .capacity = capacity, .failure = FAULT};
+    backend.packs_slabs = false;
     options_init(&settings);
     settings.pool = mode;
-    EXPECT((pool = pool_new(&backend, &settings)));
+    EXPECT((pool = pool_new(&backend, &observer, &settings)));
     for (int i = 0; i < CONTEXTS; i++)
         EXPECT(!pool_set_library_stream(pool, CONTEXT(i), STREAM(i, 0)));
+}
+
+void mock_pack_slabs(void)
+{
+    backend.packs_slabs = true;
 }
 
 void mock_check(void)

@@ -1,4 +1,4 @@
-/* A back end for the pool's tests, and a recorder that checks what the pool emits. Work on its
+/* A back end for the pool's tests, and an observer that checks what the pool emits. Work on its
  * streams never finishes until something waits for it. */
 #ifndef GPUHEAP_TESTS_POOL_MOCK_H
 #define GPUHEAP_TESTS_POOL_MOCK_H
@@ -38,6 +38,8 @@ enum mock_call {
     CALL_RELEASE,
     CALL_MAP,
     CALL_UNMAP,
+    CALL_INFO,
+    CALL_EVENT, /* to the observer; not counted */
     CALL_OTHER,
     CALL_KINDS
 };
@@ -49,6 +51,7 @@ struct mock {
     uint64_t pinned;
     _Atomic uint64_t now_ns;
     bool no_virtual_memory;
+    bool publishes_early;  /* a free's events, before the back end has accepted it */
     uint64_t next_address; /* of the next allocation; 0 to let the mock choose */
 
     int countdown; /* to the call that fails; 0 for none */
@@ -66,11 +69,15 @@ struct mock {
 };
 
 extern struct mock mock;
+extern atomic_bool mock_observing;
 extern struct options settings;
 extern struct pool *pool;
 
 /* Makes `pool` over a fresh mock, with the default settings but for the mode. */
 void mock_start(enum pool_mode mode, uint64_t capacity);
+
+/* Has the pool count slabs. The test places its blocks in them through `next_address`. */
+void mock_pack_slabs(void);
 
 /* Checks that an empty pool holds nothing, and that the trace agrees; then destroys it. */
 void mock_finish(void);

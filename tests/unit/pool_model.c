@@ -1,7 +1,6 @@
 /* Seeded random operations against a model: alone, on 16 threads, and with each call to the back
  * end and each allocation of host memory failing in turn. */
 #include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -24,7 +23,6 @@ static atomic_int host_countdown; /* to the allocation that fails; 0 for none */
 FAILING(malloc, (size_t bytes), (bytes))
 FAILING(calloc, (size_t count, size_t bytes), (count, bytes))
 FAILING(reallocarray, (void *old, size_t count, size_t bytes), (old, count, bytes))
-FAILING(tsearch, (const void *key, void **root, comparison_fn_t compare), (key, root, compare))
 
 struct owned {
     uint64_t address, bytes;
@@ -162,8 +160,8 @@ static void use_block(struct actor *actor, struct owned *slot, int context)
     if (bytes && !slot->address && choice % 2)
         allocate(actor, slot, context, bytes);
 
-    /* And again and again, which without a trace takes no lock but the loan's. */
-    actor->library = !record_active && choice < 4;
+    /* And again and again, which without a trace is the fast path. */
+    actor->library = !mock_observing && choice < 4;
     for (int i = 0; actor->library && slot->held && !slot->locked && i < 4; i++) {
         bytes = slot->bytes;
         give_back(actor, slot, true);
@@ -234,8 +232,7 @@ static void *act(void *argument)
 
     for (int i = 0; i < actor->steps; i++) {
         step(actor);
-        /* The check recalls all loans. */
-        if (i % (actor_count > 1 ? 100 : record_active ? 1 : 5) == 0)
+        if (i % (actor_count > 1 ? 100 : mock_observing ? 1 : 5) == 0)
             mock_check();
     }
     return NULL;
@@ -254,11 +251,11 @@ START_TEST(random_operations_agree_with_the_model)
 {
     /* From a device that is often full to one that never is. */
     mock_start(_i % MODES, (64 * MIB) << (_i / MODES % 4 * 2));
-    record_active = _i < 4 * MODES;
+    mock_observing = _i < 4 * MODES;
     actor_count = 1;
     actors[0] = (struct actor){.seed = (unsigned)_i, .steps = 10000};
     act(actors);
-    ck_assert_uint_gt(record_active ? mock.events[EVENT_ALLOC] : mock.all_calls, 2000);
+    ck_assert_uint_gt(mock_observing ? mock.events[EVENT_ALLOC] : mock.all_calls, 2000);
     finish();
 }
 END_TEST
@@ -266,7 +263,7 @@ END_TEST
 START_TEST(sixteen_threads_agree_with_the_model)
 {
     mock_start(_i % MODES, _i < MODES ? GIB : 80 * GIB);
-    record_active = _i < MODES;
+    mock_observing = _i < MODES;
     actor_count = THREADS;
     for (unsigned i = 0; i < THREADS; i++)
         actors[i] = (struct actor){.seed = i, .steps = 1500};
@@ -281,7 +278,7 @@ END_TEST
 static _Atomic uint64_t last_taken;
 static atomic_int unfreed;
 
-/* Frees whichever block was taken last, so threads take one another's loans and often free twice.
+/* Frees whichever block was taken last, so threads take one another's blocks and often free twice.
  * The counts are relaxed, or they would hide races from the sanitizer. */
 static void *race(void *unused)
 {
@@ -299,10 +296,10 @@ static void *race(void *unused)
     return unused;
 }
 
-START_TEST(racing_frees_of_lent_blocks_succeed_once_each)
+START_TEST(racing_frees_succeed_once_each)
 {
-    mock_start(_i, GIB);
-    record_active = false;
+    mock_start(_i % MODES, GIB);
+    mock_observing = _i < MODES;
     for (int i = 0; i < THREADS; i++)
         ck_assert_int_eq(pthread_create(&actors[i].thread, NULL, race, NULL), 0);
     for (int i = 0; i < THREADS; i++)
@@ -332,7 +329,7 @@ START_TEST(every_failure_leaves_the_pool_sound)
         mock.countdown = 0;
         finish();
     }
-    ck_assert_int_gt(nth, 60);
+    ck_assert_int_gt(nth, 40);
 }
 END_TEST
 
@@ -340,6 +337,6 @@ void unit_suite(TCase *tests)
 {
     tcase_add_loop_test(tests, random_operations_agree_with_the_model, 0, 8 * MODES);
     tcase_add_loop_test(tests, sixteen_threads_agree_with_the_model, 0, 2 * MODES);
-    tcase_add_loop_test(tests, racing_frees_of_lent_blocks_succeed_once_each, 0, MODES);
+    tcase_add_loop_test(tests, racing_frees_succeed_once_each, 0, 2 * MODES);
     tcase_add_loop_test(tests, every_failure_leaves_the_pool_sound, 0, 3 * MODES);
 }

@@ -4,14 +4,11 @@
  * mapped. Spans and chunks have unrelated edges. A request takes the best idle span. Failing that
  * it maps more into a hole: new chunks up to a budget, and past it idle chunks from elsewhere.
  *
- * As in internal.h, all is called with the lock held, and what takes a `struct task` may drop it.
- */
+ * The rules of core.h hold. */
 #ifndef GPUHEAP_POOL_ARENA_ARENA_H
 #define GPUHEAP_POOL_ARENA_ARENA_H
 
-#include "base/map.h"
-#include "pool/bins.h"
-#include "pool/pool.h"
+#include "pool/core.h"
 
 struct chunk {
     uint64_t address;
@@ -26,8 +23,8 @@ struct arena {
     struct block *lists[BLOCK_HOLE + 1]; /* the idle spans by state, and the holes */
     struct block *lowest; /* splits and joins keep the lower node, so this stays the first */
     struct block *spare;  /* through `higher` */
-    struct map by_anchor; /* the spans in use, if `anchored` */
-    bool anchored; /* few programs ask about the inside of a block, so this waits for the first */
+    struct address_tree by_range; /* the spans in use, if `ranged` */
+    bool ranged; /* few programs ask about the inside of a block, so this waits for the first */
     uint64_t granule;
     bool refused; /* the device has no virtual memory */
 
@@ -43,23 +40,17 @@ struct arena {
     struct shelf shelf;
 };
 
-/* One call of the program, at work in a context's arena. */
-struct task {
-    struct pool *pool;
-    struct record_call *call;
-    struct context *context;
-    struct arena *arena;
-};
-
 /* Calls the mapper without the lock, tied to the task's events. It is several statements. */
 #define CALL_MAPPER(task, result, request)           \
-    pool_unlock((task)->pool);                       \
-    record_driver_enter((task)->call);               \
+    backend_enter(task);                             \
     result = (task)->pool->backend->mapper->request; \
-    record_driver_leave((task)->call);               \
-    pool_lock((task)->pool)
+    backend_leave(task)
 
 /* spans.c: bookkeeping alone. */
+
+/* From idle or a hole to BLOCK_MOVING, and back. They merge nothing. */
+void span_leave(struct block *span);
+void span_enter(struct block *span, enum block_state state);
 
 /* Makes sure that there are nodes for the next cut, or two splits. False without host memory. */
 bool span_stock(struct arena *arena);
@@ -76,12 +67,6 @@ void span_join(struct block *span);
 /* Makes a moving span idle or a hole, and merges it with those of its neighbours that allow it. */
 void span_put(struct block *span, enum block_state state);
 
-/* Whether an idle span in this state can serve a request at once. */
-static inline bool span_serves(enum block_state state, enum pool_order order)
-{
-    return state == BLOCK_READY || (state == BLOCK_ORDERED && order == POOL_ORDER_LIBRARY);
-}
-
 struct block *span_best_fit(const struct arena *arena, uint64_t size, enum pool_order order);
 
 /* Cuts this size from the best fit, and returns it BLOCK_MOVING; or NULL. */
@@ -93,20 +78,21 @@ void span_unindex(struct pool *pool, struct block *span);
 
 /* The span in use that contains an address of the arena, or NULL. */
 struct block *span_containing(struct arena *arena, uint64_t address);
+void span_forget_ranges(struct arena *arena);
 
-/* settle.c: learning that idle spans are ready. Call these inside device_enter(). */
+/* ready.c: learning that idle spans are ready. Call these inside device_enter(). */
 
 /* Asks about fences, oldest first: all of them, or until one is not complete. */
-void settle_fences(const struct task *task, bool all);
+void ready_ask_fences(const struct task *task, bool all);
 
 /* Asks about the library's stream. */
-void settle_ordered(const struct task *task);
+void ready_ask_stream(const struct task *task);
 
 /* Waits for the context, unless all is ready. */
-void settle_all(const struct task *task);
+void ready_wait(const struct task *task);
 
 /* Whether that would free enough to be worth the wait. */
-bool settle_is_worthwhile(const struct arena *arena);
+bool ready_wait_is_worthwhile(const struct arena *arena);
 
 /* chunks.c */
 
@@ -145,28 +131,12 @@ struct block *arena_grow(const struct task *task, uint64_t size, enum pool_order
 /* Whether the thread that has made the arena busy may wait or unmap. It asks the device once. */
 bool arena_may_wait(const struct task *task);
 
-/* A span of exactly this size that is safe in this order, BLOCK_MOVING; or NULL. */
-struct block *arena_take_idle(const struct task *task, uint64_t size, enum pool_order order);
+/* inspect.c: for the allocator's table. */
 
-/* The same by any means. It makes the task's arena if there is none. */
-struct block *arena_take_more(struct task *task, uint64_t size, enum pool_order order, bool *hit);
-
-/* Releases idle chunks, and adds them to a gc event, until that has `bytes`; for UINT64_MAX, all
- * that any wait can free. Without `may_wait`, only if the context is idle. Call it inside
- * device_enter(). */
-void arena_trim(const struct task *task, uint64_t bytes, bool may_wait, struct event *gc);
-
-/* The idle bytes that no gc can release, because they share a chunk with something else. */
-uint64_t arena_stranded(const struct arena *arena);
-
-/* Lets every device that the process uses reach the arena. Peer access does not cover virtual
- * memory, and a copy may name memory of another device without it. */
-void arena_grant_peers(const struct task *task);
-
-/* Gives back all of a dead context's arena, of which no span is in use or moving. */
-void arena_close(const struct task *task);
-
-/* Frees the bookkeeping alone. */
-void arena_destroy(struct arena *arena);
+struct block *arena_find(struct pool *pool, uint64_t address);
+void arena_each_idle(const struct context *context, void (*visit)(const struct block *, void *),
+                     void *data);
+int64_t arena_stranded(const struct pool *pool, const struct account *device);
+const char *arena_check(struct pool *pool, const struct context *context, uint64_t *reserved);
 
 #endif

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/message.h"
-#include "pool/internal.h"
+#include "pool/arena/arena.h"
 
 /* The first chunk at or above an address. */
 static size_t chunk_from(const struct arena *arena, uint64_t address)
@@ -47,36 +46,35 @@ struct event chunk_event(const struct arena *arena, const struct chunk *chunk, e
 
 int chunk_create(const struct task *task, uint64_t size, struct chunk *chunk)
 {
-    struct account *account = task->arena->whole.account;
-    uint64_t start_ns = task->call->on ? clock_ns(CLOCK_MONOTONIC) : 0;
+    struct account *account = task->context->arena->whole.account;
+    uint64_t start_ns = call_clock(task->call);
 
     chunk->size = size;
     CALL_MAPPER(task, int status, create(account->device, size, &chunk->handle));
     if (status)
         return status;
     account_add(account, (int64_t)size);
-    if (size > task->arena->largest_chunk)
-        task->arena->largest_chunk = size;
+    if (size > task->context->arena->largest_chunk)
+        task->context->arena->largest_chunk = size;
 
-    struct event event = chunk_event(task->arena, chunk, EVENT_DRIVER_ALLOC);
-    event.detail = task->call->on ? clock_ns(CLOCK_MONOTONIC) - start_ns : 0;
-    chunk->event = record_emit(task->call, event);
+    struct event event = chunk_event(task->context->arena, chunk, EVENT_DRIVER_ALLOC);
+    event.detail = call_clock(task->call) - start_ns;
+    chunk->event = report_event(task->pool, task->call, event);
     return POOL_OK;
 }
 
 void chunk_release(const struct task *task, const struct chunk *chunk, enum event_reason reason)
 {
-    struct event event = chunk_event(task->arena, chunk, EVENT_DRIVER_FREE);
+    struct event event = chunk_event(task->context->arena, chunk, EVENT_DRIVER_FREE);
 
     /* The event comes first: once it is released, another thread can be given this memory. */
     event.reason = reason;
-    record_driver_enter(task->call);
-    record_emit(task->call, event);
-    account_add(task->arena->whole.account, -(int64_t)chunk->size);
-    pool_unlock(task->pool);
+    account_add(task->context->account, -(int64_t)chunk->size);
+    backend_enter(task);
+    if (task->call->on)
+        task->pool->observer->event(task->call, &event);
     task->pool->backend->mapper->release(chunk->handle, chunk->size);
-    record_driver_leave(task->call);
-    pool_lock(task->pool);
+    backend_leave(task);
 }
 
 static bool make_room(struct arena *arena)
@@ -94,7 +92,7 @@ static bool make_room(struct arena *arena)
 
 int chunk_map(const struct task *task, struct chunk *chunk, uint64_t address)
 {
-    struct arena *arena = task->arena;
+    struct arena *arena = task->context->arena;
     int status = POOL_NO_HOST_MEMORY;
 
     if (make_room(arena)) {
@@ -115,7 +113,7 @@ int chunk_map(const struct task *task, struct chunk *chunk, uint64_t address)
 /* If the back end fails at this, it will refuse to map there again, and requests fall back. */
 static struct chunk unmap(const struct task *task, size_t at)
 {
-    struct arena *arena = task->arena;
+    struct arena *arena = task->context->arena;
     struct chunk chunk = arena->chunks[at];
 
     memmove(arena->chunks + at, arena->chunks + at + 1,
@@ -152,13 +150,19 @@ bool chunk_is_idle(const struct arena *arena)
 
 bool chunk_take_idle(const struct task *task, struct chunk *chunk)
 {
-    struct arena *arena = task->arena;
+    struct arena *arena = task->context->arena;
     size_t at;
     struct block *span = find_idle(arena, &at);
 
     if (!span || !span_stock(arena))
         return false;
     struct block *part = span_cut(span, arena->chunks[at].address, arena->chunks[at].size);
+    /* An unmap does not wait for work, which a free that owes its wait may have left there. */
+    if (context_owes_wait(task->context) &&
+        context_wait(task->pool, task->context, MEMORY_DEVICE, true)) {
+        span_put(part, BLOCK_QUARANTINED);
+        return false;
+    }
     *chunk = unmap(task, at);
     span_put(part, BLOCK_HOLE);
     return true;
@@ -166,9 +170,9 @@ bool chunk_take_idle(const struct task *task, struct chunk *chunk)
 
 void chunks_drop(const struct task *task, uint64_t address, uint64_t size, enum event_reason reason)
 {
-    size_t first = chunk_from(task->arena, address);
+    size_t first = chunk_from(task->context->arena, address);
 
-    for (size_t end = chunk_from(task->arena, address + size); end > first; end--) {
+    for (size_t end = chunk_from(task->context->arena, address + size); end > first; end--) {
         struct chunk chunk = unmap(task, end - 1);
 
         chunk_release(task, &chunk, reason);
@@ -177,7 +181,7 @@ void chunks_drop(const struct task *task, uint64_t address, uint64_t size, enum 
 
 void chunks_grant_peers(const struct task *task, uint64_t address, uint64_t size, uint64_t devices)
 {
-    struct arena *arena = task->arena;
+    struct arena *arena = task->context->arena;
     int own = arena->whole.account->device;
 
     for (devices &= ~(arena->unreachable | device_bit(own)); devices; devices &= devices - 1) {

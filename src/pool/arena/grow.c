@@ -1,10 +1,10 @@
 /* Mapping more of the arena, for a request that no idle span serves. */
-#include "pool/internal.h"
+#include "pool/arena/arena.h"
 
 /* What lies just below a hole and can be the start of the request, or NULL. */
 static struct block *tail_of(const struct block *hole, enum pool_order order)
 {
-    return hole->lower && span_serves(hole->lower->state, order) ? hole->lower : NULL;
+    return hole->lower && state_serves(hole->lower->state, order) ? hole->lower : NULL;
 }
 
 /* The hole that needs least mapped, and among those the smallest. `spare` is for the last chunk,
@@ -14,7 +14,7 @@ static struct block *choose_hole(const struct arena *arena, uint64_t size, uint6
 {
     struct block *best = NULL;
 
-    LIST_EACH (hole, arena->lists[BLOCK_HOLE], LIST_AGE) {
+    LIST_EACH (hole, arena->lists[BLOCK_HOLE], LIST_GROUP) {
         const struct block *tail = tail_of(hole, order);
         uint64_t lacks = tail && tail->size < size ? size - tail->size : size;
 
@@ -31,11 +31,11 @@ static struct block *choose_hole(const struct arena *arena, uint64_t size, uint6
 static bool find_chunk(const struct task *task, uint64_t size, uint64_t missing, uint64_t usual,
                        struct chunk *chunk)
 {
-    uint64_t granule = task->arena->granule;
+    uint64_t granule = task->context->arena->granule;
     uint64_t least = missing < usual ? round_up(missing, granule) : usual;
 
     if (!account_may_grow(task->context->account, missing > usual ? missing : usual, size) &&
-        chunk_is_idle(task->arena) && arena_may_wait(task) && chunk_take_idle(task, chunk))
+        chunk_is_idle(task->context->arena) && arena_may_wait(task) && chunk_take_idle(task, chunk))
         return true;
     if (!chunk_create(task, usual, chunk))
         return true;
@@ -61,8 +61,8 @@ static uint64_t fill(const struct task *task, uint64_t address, uint64_t size, u
         CALL_MAPPER(task, status, grant(address, mapped, task->context->device));
     }
     if (!status)
-        chunks_grant_peers(task, address, mapped, task->arena->peers);
-    if (!status && span_stock(task->arena))
+        chunks_grant_peers(task, address, mapped, task->context->arena->peers);
+    if (!status && span_stock(task->context->arena))
         return mapped;
     chunks_drop(task, address, mapped, REASON_NONE);
     return 0;
@@ -77,7 +77,7 @@ static void shorten(struct block *span, uint64_t size, enum block_state state)
 
 struct block *arena_grow(const struct task *task, uint64_t size, enum pool_order order)
 {
-    struct arena *arena = task->arena;
+    struct arena *arena = task->context->arena;
     uint64_t usual = round_up(account_chunk_size(task->context->account, size), arena->granule);
     uint64_t spare = usual > arena->largest_chunk ? usual : arena->largest_chunk, missing = 0;
     struct block *span = choose_hole(arena, size, spare, order, &missing);
@@ -87,8 +87,8 @@ struct block *arena_grow(const struct task *task, uint64_t size, enum pool_order
     struct block *tail = missing < size ? span->lower : NULL;
     enum block_state tail_state = tail ? tail->state : BLOCK_READY;
     if (tail)
-        block_leave_state(tail);
-    block_leave_state(span);
+        span_leave(tail);
+    span_leave(span);
 
     uint64_t mapped = fill(task, span->address, size, missing, usual);
     if (!mapped) {

@@ -1,7 +1,23 @@
 /* Cutting and merging the arena's spans, and finding them. */
 #include <stdlib.h>
 
-#include "pool/internal.h"
+#include "pool/arena/arena.h"
+
+void span_leave(struct block *span)
+{
+    list_remove(&span->arena->lists[span->state], LIST_GROUP, span);
+    if (span->state != BLOCK_HOLE)
+        block_leave_idle(span);
+    span->state = BLOCK_MOVING;
+}
+
+void span_enter(struct block *span, enum block_state state)
+{
+    list_push(&span->arena->lists[state], LIST_GROUP, span);
+    if (state != BLOCK_HOLE)
+        block_enter_idle(span, state);
+    span->state = state;
+}
 
 static void keep_spare(struct arena *arena, struct block *node)
 {
@@ -42,13 +58,13 @@ struct block *span_cut(struct block *span, uint64_t address, uint64_t size)
 {
     enum block_state state = span->state;
 
-    block_leave_state(span);
+    span_leave(span);
     if (address > span->address) {
         span = span_split(span, address - span->address);
-        block_enter_state(span->lower, state);
+        span_enter(span->lower, state);
     }
     if (size < span->size)
-        block_enter_state(span_split(span, size), state);
+        span_enter(span_split(span, size), state);
     return span;
 }
 
@@ -76,20 +92,20 @@ FAST_PATH void span_put(struct block *span, enum block_state state)
 {
     while (merges(state, span->lower)) {
         span = span->lower;
-        block_leave_state(span);
+        span_leave(span);
         span_join(span);
     }
     while (merges(state, span->higher)) {
-        block_leave_state(span->higher);
+        span_leave(span->higher);
         span_join(span);
     }
-    block_enter_state(span, state);
+    span_enter(span, state);
 }
 
 struct block *span_best_fit(const struct arena *arena, uint64_t size, enum pool_order order)
 {
     struct block *ready = bins_at_least(&arena->shelf.bins[BLOCK_READY], size);
-    struct block *ordered = span_serves(BLOCK_ORDERED, order)
+    struct block *ordered = state_serves(BLOCK_ORDERED, order)
                                 ? bins_at_least(&arena->shelf.bins[BLOCK_ORDERED], size)
                                 : NULL;
 
@@ -103,61 +119,46 @@ FAST_PATH struct block *span_take_fit(struct arena *arena, uint64_t size, enum p
     return span && span_stock(arena) ? span_cut(span, span->address, size) : NULL;
 }
 
-/* A span's anchor is its address with the most trailing zeros. From any other of its addresses,
- * that is the next multiple up or down of some power of two, so a hash table can find it. */
-static uint64_t anchor_of(const struct block *span)
+void span_forget_ranges(struct arena *arena)
 {
-    uint64_t last = span->address + span->size - 1;
-
-    return last & ~UINT64_C(0) << magnitude_of((span->address - 1) ^ last);
+    for (struct block *span; (span = address_tree_below(&arena->by_range, UINT64_MAX));)
+        address_tree_remove(&arena->by_range, span->address);
+    arena->ranged = false;
 }
 
-static void drop_anchors(struct arena *arena)
-{
-    map_clear(&arena->by_anchor);
-    arena->anchored = false;
-}
-
-/* Walks the arena, and notes the anchors for the next time if there is host memory for them. */
-static struct block *search_and_anchor(struct arena *arena, uint64_t address)
+/* Walks the arena, and builds the tree for the next time if there is host memory for it. */
+static struct block *search_and_build(struct arena *arena, uint64_t address)
 {
     struct block *found = NULL;
 
-    arena->anchored = true;
+    arena->ranged = true;
     for (struct block *span = arena->lowest; span; span = span->higher) {
         if (!span->indexed)
             continue;
         if (address - span->address < span->size)
             found = span;
-        if (arena->anchored && !map_put(&arena->by_anchor, anchor_of(span), span))
-            drop_anchors(arena);
+        if (arena->ranged && !address_tree_add(&arena->by_range, span))
+            span_forget_ranges(arena);
     }
     return found;
 }
 
 struct block *span_containing(struct arena *arena, uint64_t address)
 {
-    if (!arena->anchored)
-        return search_and_anchor(arena, address);
-    for (uint64_t step = SMALL_STEP; step; step *= 2) {
-        for (uint64_t up = 0; up < 2; up++) {
-            struct block *span = map_get(&arena->by_anchor, (address & ~(step - 1)) + up * step);
-
-            if (span && address - span->address < span->size)
-                return span;
-        }
-    }
-    return NULL;
+    if (!arena->ranged)
+        return search_and_build(arena, address);
+    struct block *span = address_tree_below(&arena->by_range, address);
+    return span && address - span->address < span->size ? span : NULL;
 }
 
 bool span_index(struct pool *pool, struct block *span)
 {
     struct arena *arena = span->arena;
 
-    span->extent = span->size;
+    span->extent = span->need = span->size;
     span->indexed = map_put(&pool->by_address, span->address, span);
-    if (span->indexed && arena->anchored && !map_put(&arena->by_anchor, anchor_of(span), span))
-        drop_anchors(arena);
+    if (span->indexed && arena->ranged && !address_tree_add(&arena->by_range, span))
+        span_forget_ranges(arena);
     return span->indexed;
 }
 
@@ -165,6 +166,6 @@ void span_unindex(struct pool *pool, struct block *span)
 {
     span->indexed = false;
     map_remove(&pool->by_address, span->address);
-    if (span->arena->anchored)
-        map_remove(&span->arena->by_anchor, anchor_of(span));
+    if (span->arena->ranged)
+        address_tree_remove(&span->arena->by_range, span->address);
 }
