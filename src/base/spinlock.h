@@ -22,6 +22,16 @@ static inline void spinlock_take(struct spinlock *lock)
         spinlock_contend(lock);
 }
 
+static inline bool spinlock_try(struct spinlock *lock)
+{
+    bool taken = !atomic_load_explicit(&lock->taken, memory_order_relaxed) &&
+                 !atomic_exchange_explicit(&lock->taken, true, memory_order_acquire);
+
+    if (taken)
+        lock_order_enter(LOCK_SPIN);
+    return taken;
+}
+
 static inline void spinlock_give(struct spinlock *lock)
 {
     atomic_store_explicit(&lock->taken, false, memory_order_release);

@@ -2,9 +2,9 @@
 #include "runtime/heap.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include "base/guest.h"
+#include "base/host_memory.h"
 #include "base/speed.h"
 #include "base/spinlock.h"
 #include "driver/driver.h"
@@ -370,7 +370,7 @@ static void make_heap(void)
 
     driver = driver_get();
     backend.annotator = annotator;
-    backend.host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    backend.host_bytes = host_memory_read("").total;
     if (driver->synchronize_context && !driver->cuDriverGetVersion(&version) && version >= 13000)
         backend.wait = cuda_wait_by_name;
     if (!pthread_atfork(NULL, NULL, abandon_in_child))
