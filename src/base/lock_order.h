@@ -2,7 +2,7 @@
  * in this list. A build configured with --enable-debug aborts on any other order.
  *
  * The dynamic loader's lock comes before all of them, because a library's constructor may allocate.
- * So nothing loads a library or takes a stack under a lock from LOCK_RELEASES on. A spinlock is
+ * So nothing loads a library or takes a stack under a lock from LOCK_LIMIT on. A spinlock is
  * never held across a call to the driver or a record, either of which may wait for seconds. */
 #ifndef GPUHEAP_BASE_LOCK_ORDER_H
 #define GPUHEAP_BASE_LOCK_ORDER_H
@@ -13,6 +13,8 @@ enum lock_rank {
     LOCK_PRIMARY,  /* hooks/primary.c: a device's primary context */
     LOCK_CLAIMS,   /* device/claim.c: what the arrays hold */
     LOCK_SETTINGS, /* base/options.c: changing the options */
+    LOCK_LIMIT,    /* runtime/limit: what counts towards --memory-limit */
+    LOCK_RESERVES, /* one of runtime/reserves.c, runtime/estimates.c and hooks/graph_memory.c */
     LOCK_RELEASES, /* record/release.c: the frees that are inside the driver */
     LOCK_SPOOL,    /* record/spool.c; its holder may wait for the trace's writer */
 

@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/output.h"
 
+#define MIN_MEMORY_LIMIT (UINT64_C(1) << 20)
 #define MIN_TRACE_SIZE (UINT64_C(1) << 20)
 
 static bool refuse(struct option_error *error, const char *text, const char *why)
@@ -54,11 +55,25 @@ bool options_parse_size(const char *text, uint64_t *bytes, struct option_error *
     return true;
 }
 
-static bool parse_cache_limit(const struct option_spec *spec, const char *text, void *field,
-                              struct option_error *error)
+static bool parse_size(const struct option_spec *spec, const char *text, void *field,
+                       struct option_error *error)
 {
     (void)spec;
     return options_parse_size(text, field, error);
+}
+
+static bool parse_memory_limit(const struct option_spec *spec, const char *text, void *field,
+                               struct option_error *error)
+{
+    uint64_t bytes;
+
+    (void)spec;
+    if (!options_parse_size(text, &bytes, error))
+        return false;
+    if (bytes < MIN_MEMORY_LIMIT)
+        return refuse(error, text, "is too small: a limit is at least 1M. Is its unit missing?");
+    *(uint64_t *)field = bytes;
+    return true;
 }
 
 static bool parse_trace_size(const struct option_spec *spec, const char *text, void *field,
@@ -131,7 +146,14 @@ const struct option_spec option_table[] = {
     {"cache-limit", 0, "GPUHEAP_CACHE_LIMIT", "SIZE", NULL, NULL,
      "the most idle memory to keep for each device, and of pinned memory; without it, the cache "
      "follows the recent peak",
-     FIELD(cache_limit), parse_cache_limit},
+     FIELD(cache_limit), parse_size},
+    {"memory-limit", 0, "GPUHEAP_MEMORY_LIMIT", "SIZE", NULL, NULL,
+     "the most memory that the process may hold on each device, which then looks that small",
+     FIELD(memory_limit), parse_memory_limit},
+    {"spill", 0, "GPUHEAP_SPILL", "SIZE", NULL, NULL,
+     "when the device is out of memory, go on with up to this much of the host's, which is much "
+     "slower",
+     FIELD(spill), parse_size},
     {"fill", 0, "GPUHEAP_FILL", "none|zero|poison", NULL, "none",
      "fill each allocation with zeros or with 0xFF bytes, which read as NaN", FIELD(fill),
      parse_choice},

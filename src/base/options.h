@@ -45,6 +45,8 @@ struct options {
     char output[PATH_MAX];
     char spool_dir[PATH_MAX]; /* empty: beside the trace */
     uint64_t cache_limit;
+    uint64_t memory_limit; /* 0 for none */
+    uint64_t spill;        /* 0 for none */
     uint64_t max_trace_size;
     _Atomic int pool;
     _Atomic int free;

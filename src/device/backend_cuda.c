@@ -9,6 +9,7 @@
 #include "device/cuda_context.h"
 #include "device/memory.h"
 #include "runtime/heap.h"
+#include "runtime/limit/limit.h"
 
 /* Guards changes to a device's `context` and `dead`. Taken before the pool's lock. */
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -82,8 +83,10 @@ void cuda_end_context(struct context *context)
             sched_yield();
         return;
     }
-    if (*context->generation_now == context->generation)
+    if (*context->generation_now == context->generation) {
         pool_forget_context(platform_get()->pool, context->handle);
+        limit_forget_context(context->handle);
+    }
     pthread_mutex_lock(&contexts_lock);
     context->next_dead = device->dead;
     device->dead = context;
@@ -264,7 +267,7 @@ static CUresult describe(struct device *device, int ordinal)
     if (!result)
         result = driver->cuDeviceGetName(device->name, sizeof(device->name) - 1, native);
     if (!result)
-        result = driver->cuDeviceTotalMem(&memory, native);
+        result = limit_driver()->cuDeviceTotalMem(&memory, native);
     for (size_t i = 0; !result && i < sizeof(attributes) / sizeof(*attributes); i++)
         result = driver->cuDeviceGetAttribute(attributes[i].value, attributes[i].name, native);
     device->ordinal = ordinal;

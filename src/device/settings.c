@@ -7,6 +7,7 @@
 #include "base/guest.h"
 #include "device/device.h"
 #include "runtime/heap.h"
+#include "runtime/limit/limit.h"
 
 static bool record_was_set;
 
@@ -55,7 +56,10 @@ gpuheap_status gpuheap_set_option(const char *variable, const char *value)
                     variable);
 
     struct options *options = options_of_process();
-    struct pool *pool = running_pool();
+    bool limit = spec->field == offsetof(struct options, memory_limit);
+    if (limit && limit_is_fixed())
+        return FAIL(ARGUMENT, "%s can only be set before the first call to CUDA", variable);
+    struct pool *pool = limit ? NULL : running_pool();
 
     options_acquire();
     bool valid = options_set(options, spec, value, &error);

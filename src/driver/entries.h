@@ -38,7 +38,14 @@
     X(cuEventCreate)                     \
     X(cuEventDestroy)                    \
     X(cuEventRecord)                     \
-    X(cuEventQuery)
+    X(cuEventQuery)                      \
+    X(cuEventSynchronize)                \
+    X(cuMemAllocManaged)                 \
+    X(cuMemFreeAsync)                    \
+    X(cuDeviceGetDefaultMemPool)         \
+    X(cuDeviceGetMemPool)                \
+    X(cuMemPoolGetAttribute)             \
+    X(cuMemPoolTrimTo)
 
 #define DRIVER_ARENA_ENTRIES(X)      \
     X(cuMemGetAllocationGranularity) \
@@ -52,6 +59,9 @@
 
 /* clang-format off */
 #define DRIVER_GRAPH_ENTRIES(X) \
+    X(cuDeviceGetGraphMemAttribute) \
+    X(cuDeviceGraphMemTrim) \
+    X(cuGraphUpload) \
     X(cuGraphGetNodes) \
     X(cuGraphNodeGetType) \
     X(cuGraphKernelNodeGetParams) \

@@ -57,8 +57,10 @@ enum event_fold {
  *   subfree        its block's     the suballoc         enum event_framework
  *   framework_oom  as requested    bytes that the       enum event_framework
  *                                  framework reserves
- *   reserve        that the driver's pool at `address` holds now; its release threshold;
- * nanoseconds in the call that grew it estimate       that contexts or code take now, by its reason
+ *   reserve        that the pool   its release          nanoseconds in the call that grew it
+ *                  holds now       threshold
+ *   estimate       of contexts or  how many contexts    in use on the device, by anyone, just
+ *                  of code, now                         after its first context was made
  *   use, subuse    of dead writes  the block's alloc    the time that its reason names
  *                                  or suballoc
  *   use_checkpoint none: every live block's latest uses are in the trace
@@ -90,6 +92,9 @@ enum event_fold {
     X(USE_CHECKPOINT, 34, "use_checkpoint", NONE, NONE, NONE, TOTAL)          \
     X(STEP, 48, "step", NONE, NONE, NONE, TOTAL)
 
+/* No context is taken to need more than this. What is in use beyond it is somebody else's. */
+#define EVENT_LARGEST_CONTEXT (UINT64_C(3) << 29)
+
 /* Whose cache cut a suballocation. */
 #define EVENT_FRAMEWORKS(X)  \
     X(PYTORCH, 1, "pytorch") \
@@ -114,7 +119,7 @@ enum event_fold {
     X(NONE, 0, "")                                                                               \
     X(EXPLICIT, 1, "explicit")            /* gc, eval, lock, unlock: the program asked */        \
     X(OOM, 2, "out_of_memory")            /* gc: before a retry */                               \
-    X(LIMIT, 3, "limit")                  /* gc: the cache was over its limit */                 \
+    X(LIMIT, 3, "limit")                  /* gc: the cache's; oom: the user's */                 \
     X(HEADROOM, 4, "headroom")            /* gc: the device was nearly full */                   \
     X(CAPTURE, 5, "capture")              /* gc: a graph capture began */                        \
     X(CONTEXT, 6, "context")              /* free, unlock, driver_free: context destroyed */     \

@@ -4,6 +4,9 @@
 #include "hooks/capture.h"
 #include "hooks/ledger.h"
 #include "hooks/session.h"
+#include "runtime/estimates.h"
+#include "runtime/limit/limit.h"
+#include "runtime/reserves.h"
 
 void context_note_current(CUcontext context)
 {
@@ -18,6 +21,7 @@ void context_note(CUcontext context)
     struct pool *pool = session_pool();
 
     context_note_current(context);
+    estimates_add_context(context);
     if (pool)
         pool_keep_headroom(pool, context);
 }
@@ -45,6 +49,7 @@ struct context_end context_end(CUcontext context, enum context_ending ending, CU
 
     if (end.pool) {
         record_flush_activity();
+        record_ask_for_nvml();
         end.paused = pool_begin_teardown(end.pool, context);
     }
     return end;
@@ -71,6 +76,9 @@ CUresult context_ended(const struct context_end *end, CUresult result)
         pool_forget_context(end->pool, end->context);
         ledger_forget_context(end->context);
         capture_forget_context(end->context);
+        limit_forget_context(end->context);
+        estimates_drop_context(end->context);
+        reserves_refresh();
     }
     pool_end_teardown(end->pool, end->paused);
     return result;

@@ -2,10 +2,17 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "driver/driver.h"
 #include "hooks/capture.h"
+#include "hooks/graph_memory.h"
 #include "hooks/session.h"
+#include "hooks/spill.h"
 #include "pool/sizes.h"
+#include "runtime/estimates.h"
+#include "runtime/failure.h"
+#include "runtime/limit/limit.h"
+#include "runtime/reserves.h"
 
 /* CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, a part of a device, which CUDA 13.0 lacks. The first
  * byte of its id is the device. */
@@ -52,6 +59,8 @@ static void record_end(const struct record_call *call, const struct live_block *
 {
     struct event events[2];
 
+    if (block->event.memory == MEMORY_SPILLED && !block->handle)
+        spill_returned(block->event.bytes);
     if (block->pooled || block->handle || !block->event.id)
         return;
     describe_end(block, reason, events);
@@ -108,6 +117,40 @@ static void open_block(const struct record_call *call, enum live_table table,
     }
 }
 
+void ledger_open(const struct record_call *call, enum live_table table, CUcontext context,
+                 struct event event)
+{
+    open_block(
+        call, table,
+        &(struct live_block){.address = event.address,
+                             .size = table == LIVE_ALLOCATIONS && event.bytes ? event.bytes : 1,
+                             .event = event,
+                             .context = context});
+}
+
+void ledger_close(const struct record_call *call, uint64_t address)
+{
+    struct live_block block;
+
+    if (live_lookup(LIVE_ALLOCATIONS, address, &block) && block.event.memory == MEMORY_GRAPH &&
+        live_close(LIVE_ALLOCATIONS, address, &block))
+        record_end(call, &block, REASON_NONE);
+}
+
+/* Records what the driver's pools reserve, now that this allocation may have changed that. */
+static void note_reserves(const struct record_call *call, const struct ledger_item *item,
+                          const struct event *alloc)
+{
+    uint64_t took_ns = clock_ns(CLOCK_MONOTONIC) - item->began_ns;
+    CUmemoryPool pool = item->pool;
+
+    estimates_allocations++;
+    if (alloc->memory != MEMORY_ASYNC)
+        reserves_refresh();
+    else if (pool || !driver_get()->cuDeviceGetMemPool(&pool, alloc->device))
+        reserves_note_growth(call, pool, alloc->device, took_ns);
+}
+
 static void record_allocation(const struct record_call *call, const struct ledger_item *item,
                               CUcontext context)
 {
@@ -115,25 +158,24 @@ static void record_allocation(const struct record_call *call, const struct ledge
     enum live_table table = item->memory == MEMORY_ARRAY     ? LIVE_ARRAYS
                             : item->memory == MEMORY_VIRTUAL ? LIVE_HANDLES
                                                              : LIVE_ALLOCATIONS;
-    struct live_block block = {.address = item->key,
-                               .size = table == LIVE_ALLOCATIONS && item->bytes ? item->bytes : 1,
-                               .event = describe(item),
-                               .context = outlives ? NULL : context};
-
-    /* The driver's own pool packs large blocks as tightly as small ones. */
-    block.event.detail = block.event.memory == MEMORY_ASYNC ? round_up(item->bytes, SMALL_STEP)
-                                                            : driver_size(item->bytes);
-    open_block(call, table, &block);
-}
-
-static void record_out_of_memory(const struct record_call *call, const struct ledger_item *item)
-{
     struct event event = describe(item);
 
+    /* The driver's own pool packs large blocks as tightly as small ones. */
+    event.detail = event.memory == MEMORY_ASYNC        ? round_up(item->bytes, SMALL_STEP)
+                   : event.memory == MEMORY_REGISTERED ? item->bytes
+                                                       : driver_size(item->bytes);
+    if (call->on)
+        note_reserves(call, item, &event);
+    ledger_open(call, table, outlives ? NULL : context, event);
+}
+
+void ledger_record_failure(const struct record_call *call, struct event event)
+{
     event.kind = EVENT_OOM;
-    if (event_memory_on_device(event.memory))
-        driver_get()->cuMemGetInfo(&event.detail, &event.ref);
-    record_emit(call, event);
+    if (call->on && (event_memory_on_device(event.memory) ||
+                     (event.memory == MEMORY_MANAGED && limit_refused())))
+        limit_driver()->cuMemGetInfo(&event.detail, &event.ref);
+    failure_record(call, event);
 }
 
 void ledger_allocated(const struct record_call *call, CUresult result,
@@ -141,16 +183,23 @@ void ledger_allocated(const struct record_call *call, CUresult result,
 {
     struct pool *pool = heap_made;
 
-    /* A captured allocation is a node of a graph, and takes no memory yet. */
-    if (!pool || (!result && !item->key) || (item->stream && capture_active(item->stream)))
+    if (!pool || (!result && !item->key))
         return;
+    /* A captured allocation is a node of a graph, and takes no memory yet. */
+    if (item->stream && capture_active(item->stream)) {
+        struct event node = describe(item);
+
+        if (!result && node.memory == MEMORY_ASYNC)
+            graph_memory_capture_alloc(call, item->stream, item->key, item->bytes, node.device);
+        return;
+    }
     CUcontext context = session_context();
     if (!result)
         record_allocation(call, item, context);
     else if (call->on)
-        record_out_of_memory(call, item);
+        ledger_record_failure(call, describe(item));
     /* The driver's own pool serves most stream-ordered requests from what it has already. */
-    if (!result && context && item->memory != MEMORY_MANAGED &&
+    if (!result && context && event_memory_on_device(item->memory) &&
         (item->memory != MEMORY_ASYNC || item->bytes >= LARGE_STEP * 16))
         pool_note_taken(pool, context, driver_size(item->bytes));
 }
@@ -183,6 +232,8 @@ static void finish_release(const struct ledger_release *release, CUresult result
     /* The program did free what it gave up after the driver had shut down. */
     bool refused = result && result != CUDA_ERROR_DEINITIALIZED;
 
+    if (release->last && !refused && release->block.event.memory == MEMORY_SPILLED)
+        spill_returned(release->block.event.bytes);
     if (release->last && !release_end(release->release, refused)) {
         struct live_block block = release->block;
 
@@ -237,7 +288,8 @@ CUresult ledger_released(const struct ledger_release *release, CUresult result)
     record_driver_leave(&release->call);
     finish_release(release, result);
     if (release->call.on && release->key && !release->last &&
-        (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE))
+        (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE ||
+         result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED))
         record_bad_free(release);
     return result;
 }

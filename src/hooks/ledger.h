@@ -13,6 +13,8 @@ struct ledger_item {
     enum event_memory memory;
     CUstream stream;               /* for stream-ordered memory */
     const CUmemLocation *location; /* for virtual memory */
+    CUmemoryPool pool;             /* for stream-ordered memory, if the call names one */
+    uint64_t began_ns;             /* of the driver's call, while recording */
 };
 
 /* Call before the driver allocates, and record_driver_leave() after. */
@@ -21,6 +23,17 @@ struct record_call ledger_begin(void);
 /* Records an allocation, or that it ran out of memory. */
 void ledger_allocated(const struct record_call *call, CUresult result,
                       const struct ledger_item *item);
+
+/* Records a block that the caller has described, with its size as `detail`. `context`, unless NULL,
+ * frees it by its end. */
+void ledger_open(const struct record_call *call, enum live_table table, CUcontext context,
+                 struct event event);
+
+/* Records the end of the graph's block at an address, if there is one. */
+void ledger_close(const struct record_call *call, uint64_t address);
+
+/* Records an oom for the memory, device and bytes of `event`. */
+void ledger_record_failure(const struct record_call *call, struct event event);
 
 struct ledger_release {
     struct record_call call;

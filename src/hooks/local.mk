@@ -1,6 +1,5 @@
 libgpuheap_la_SOURCES += \
 	src/hooks/arguments.c src/hooks/arguments.h \
-	src/hooks/array_size.c src/hooks/array_size.h \
 	src/hooks/cached.c src/hooks/cached.h \
 	src/hooks/capture.c src/hooks/capture.h \
 	src/hooks/context.c src/hooks/context.h \
@@ -11,6 +10,7 @@ libgpuheap_la_SOURCES += \
 	src/hooks/frameworks/original.c src/hooks/frameworks/original.h \
 	src/hooks/frameworks/suballoc.c src/hooks/frameworks/suballoc.h \
 	src/hooks/frameworks/torch.c \
+	src/hooks/graph_memory.c src/hooks/graph_memory.h \
 	src/hooks/ledger.c src/hooks/ledger.h \
 	src/hooks/lookup.c src/hooks/lookup.h \
 	src/hooks/peers.c src/hooks/peers.h \
@@ -28,6 +28,8 @@ libgpuheap_la_SOURCES += \
 	src/hooks/rows/streams.h \
 	src/hooks/session.c src/hooks/session.h \
 	src/hooks/shapes.c src/hooks/shapes.h \
+	src/hooks/rows/accounting.h \
+	src/hooks/spill.c src/hooks/spill.h \
 	src/hooks/table.h \
 	src/hooks/ucx.c src/hooks/ucx.h \
 	src/hooks/unknown.c src/hooks/unknown.h \

@@ -10,6 +10,7 @@
 #include "hooks/session.h"
 #include "hooks/ucx.h"
 #include "hooks/unknown.h"
+#include "runtime/limit/limit.h"
 
 void *_Atomic lookup_known[HOOK_COUNT];
 
@@ -28,7 +29,7 @@ void *lookup_resolve(enum hook_id id)
     /* A linker that saw our definition may have dropped the program's need for the driver. */
     if (!address && loader_driver(true))
         address = loader_direct(hook_table[id].symbol);
-    return remember(&lookup_known[id], address);
+    return remember(&lookup_known[id], limit_wrap(hook_table[id].symbol, address));
 }
 
 void *lookup_direct(enum hook_id id)
@@ -82,7 +83,7 @@ void lookup_substitute(const char *name, void **address, int version, uint64_t f
         if (unknown_matters(name))
             *address = unknown_trap(name, *address);
     } else if (*address != hook->wrapper) {
-        remember(&lookup_known[hook - hook_table], *address);
+        remember(&lookup_known[hook - hook_table], limit_wrap(hook->symbol, *address));
         *address = hook->wrapper;
     }
 }

@@ -9,6 +9,7 @@
 #ifndef GPUHEAP_HOOKS_TABLE_H
 #define GPUHEAP_HOOKS_TABLE_H
 
+#include "hooks/rows/accounting.h"
 #include "hooks/rows/capture.h"
 #include "hooks/rows/contexts.h"
 #include "hooks/rows/copies.h"
@@ -29,6 +30,7 @@
     LOOKUP_HOOKS                                                                                   \
     CACHED_HOOKS                                                                                   \
     RECORDED_HOOKS                                                                                 \
+    ACCOUNTING_HOOKS                                                                               \
     SHARING_HOOKS                                                                                  \
     CONTEXT_HOOKS                                                                                  \
     CAPTURE_HOOKS                                                                                  \

@@ -1,9 +1,9 @@
 /* The exported wrappers, made from table.h. */
 #include <cuda.h>
 
+#include "base/clock.h"
 #include "base/guest.h"
 #include "base/speed.h"
-#include "hooks/array_size.h"
 #include "hooks/cached.h"
 #include "hooks/capture.h"
 #include "hooks/context.h"
@@ -13,6 +13,7 @@
 #include "hooks/primary.h"
 #include "hooks/session.h"
 #include "hooks/use/use.h"
+#include "runtime/array_size.h"
 
 /* A stream by a name that means the same in every entry point. */
 #define NAMED(stream) ((stream) ? (stream) : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY)
@@ -38,13 +39,15 @@
     if (!(served))          \
     result = (call)
 
-#define TRACK(call, its_key, ...)                      \
-    struct record_call noted = ledger_begin();         \
-    WATCH(call, );                                     \
-    record_driver_leave(&noted);                       \
-    if (!result || result == CUDA_ERROR_OUT_OF_MEMORY) \
-    ledger_allocated(&noted, result,                   \
-                     &(struct ledger_item){.key = result ? 0 : (its_key), __VA_ARGS__})
+#define TRACK(call, its_key, ...)                                 \
+    struct record_call noted = ledger_begin();                    \
+    uint64_t began_ns = noted.on ? clock_ns(CLOCK_MONOTONIC) : 0; \
+    WATCH(call, );                                                \
+    record_driver_leave(&noted);                                  \
+    if (!result || result == CUDA_ERROR_OUT_OF_MEMORY)            \
+    ledger_allocated(                                             \
+        &noted, result,                                           \
+        &(struct ledger_item){.key = result ? 0 : (its_key), .began_ns = began_ns, __VA_ARGS__})
 
 #define UNTRACK(call, table, key)                               \
     struct ledger_release release = ledger_release(table, key); \

@@ -138,6 +138,10 @@ void describe_run(const struct options *options, bool cuda)
         record_meta("cache_limit", "automatic");
     else
         describe_number("cache_limit", options->cache_limit);
+    if (options->memory_limit)
+        describe_number("memory_limit", options->memory_limit);
+    if (options->spill)
+        describe_number("spill", options->spill);
     describe_number("preloaded", loader_preloaded());
     if (driver && describe_devices(driver))
         record_meta("simulated", settings && *settings ? settings : "default");

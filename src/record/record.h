@@ -72,6 +72,12 @@ void record_flush_activity(void);
 /* Describes a device. CUDA's devices are described without being asked. */
 void record_device(const struct spool_device *device);
 
+/* Has the writer follow a CUDA device through NVML from now on, starting with a reading. */
+void record_watch_device(int ordinal, const uint8_t uuid[16]);
+
+/* Has it take a reading now, and holds all events back until then. Call it with no spinlock. */
+void record_ask_for_nvml(void);
+
 void record_meta(const char *key, const char *value);
 
 #endif

@@ -166,6 +166,29 @@ bool spool_flush(void)
     return drained;
 }
 
+void record_watch_device(int ordinal, const uint8_t uuid[16])
+{
+    if (!acquire())
+        return;
+    struct spool_nvml *nvml = &ring.header->nvml;
+    uint32_t count = nvml->device_count;
+    if (count < SPOOL_WATCHED_DEVICES) {
+        nvml->devices[count].ordinal = ordinal;
+        memcpy(nvml->devices[count].uuid, uuid, sizeof(nvml->devices[count].uuid));
+        nvml->device_count = count + 1;
+        ring_ask_for_nvml(&ring);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void record_ask_for_nvml(void)
+{
+    if (!record_active || !acquire())
+        return;
+    ring_ask_for_nvml(&ring);
+    pthread_mutex_unlock(&lock);
+}
+
 void spool_finish(enum spool_program_state state, int exit_status)
 {
     /* If this thread already holds the lock, it was interrupted and will never continue. The head
@@ -175,6 +198,7 @@ void spool_finish(enum spool_program_state state, int exit_status)
     if (ring.header) {
         if (in_gap && !interrupted)
             try_to_close_gap();
+        ring_ask_for_nvml(&ring);
         ring.header->end_ns = spool_time(clock_ns(CLOCK_MONOTONIC));
         ring.header->exit_status = exit_status;
         ring.header->program_state = state;

@@ -10,6 +10,7 @@
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "runtime/heap_nvtx.h"
+#include "runtime/limit/limit.h"
 #include "runtime/observer.h"
 
 static const struct driver *driver;
@@ -368,7 +369,7 @@ static void make_heap(void)
 {
     int version;
 
-    driver = driver_get();
+    driver = limit_driver();
     backend.annotator = annotator;
     backend.host_bytes = host_memory_read("").total;
     if (driver->synchronize_context && !driver->cuDriverGetVersion(&version) && version >= 13000)

@@ -2,6 +2,9 @@
 
 #include "base/guest.h"
 #include "record/release.h"
+#include "runtime/estimates.h"
+#include "runtime/failure.h"
+#include "runtime/reserves.h"
 
 _Static_assert(POOL_ENDING_EVENTS <= RELEASE_MAX_EVENTS, "a release must hold a block's events");
 
@@ -36,10 +39,15 @@ static uint64_t emit(const struct pool_call *pool_call, const struct event *even
 {
     struct record_call call = as_record(pool_call);
 
-    if (event->kind == EVENT_FREE)
+    if (event->kind == EVENT_OOM)
+        return failure_record(&call, *event);
+    if (event->kind == EVENT_FREE) {
         live_drop(LIVE_ALLOCATIONS, take_out(event));
-    else if (event->kind == EVENT_DRIVER_ALLOC)
+    } else if (event->kind == EVENT_DRIVER_ALLOC) {
         release_record_all();
+        reserves_refresh();
+        estimates_allocations++;
+    }
 
     uint64_t id = record_emit(&call, *event);
     if (id && event->kind == EVENT_ALLOC) {

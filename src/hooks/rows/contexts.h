@@ -35,7 +35,7 @@
          RETAIN, device, NULL, primary_add_green(*green, device))                                  \
     HOOK(GreenCtxDestroy, , 12040, 0, (void *green), (green),                                      \
          LET_GO, primary_device_of_green(green), PRIMARY_RELEASE, primary_drop_green(green))       \
-    HOOK(CtxSetLimit, , 3010, 0, (CUlimit limit, size_t value), (limit, value), WATCH, )
+    HOOK(CtxSetLimit, , 3010, 0, (CUlimit limit, size_t value), (limit, value), MEASURE, EITHER)
 /* clang-format on */
 
 #endif

@@ -12,26 +12,37 @@
 #define GRAPH_HOOKS                                                                                \
     HOOK(GraphInstantiate, , 10000, 11000,                                                         \
          (CUgraphExec *ready, CUgraph graph, CUgraphNode *faulty, char *log, size_t log_bytes),    \
-         (ready, graph, faulty, log, log_bytes), NOTE, graphs_instantiate(*ready, graph, 0))       \
+         (ready, graph, faulty, log, log_bytes),                                                   \
+         AFTER, graph_memory_instantiated(*ready, graph, 0),                                       \
+         NOTE, graphs_instantiate(*ready, graph, 0))                                               \
     HOOK(GraphInstantiate, _v2, 11000, 0,                                                          \
          (CUgraphExec *ready, CUgraph graph, CUgraphNode *faulty, char *log, size_t log_bytes),    \
-         (ready, graph, faulty, log, log_bytes), NOTE, graphs_instantiate(*ready, graph, 0))       \
+         (ready, graph, faulty, log, log_bytes),                                                   \
+         AFTER, graph_memory_instantiated(*ready, graph, 0),                                       \
+         NOTE, graphs_instantiate(*ready, graph, 0))                                               \
     HOOK(GraphInstantiateWithFlags, , 11040, 0,                                                    \
          (CUgraphExec *ready, CUgraph graph, unsigned long long flags), (ready, graph, flags),     \
+         AFTER, graph_memory_instantiated(*ready, graph, flags),                                   \
          NOTE, graphs_instantiate(*ready, graph, flags))                                           \
     STREAM_HOOK(GraphInstantiateWithParams, , _ptsz, 12000, 0,                                     \
          (CUgraphExec *ready, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *settings),             \
-         (ready, graph, settings), NOTE, graphs_instantiate(*ready, graph, settings->flags))       \
+         (ready, graph, settings),                                                                 \
+         AFTER, graph_memory_instantiated(*ready, graph, settings->flags),                         \
+         NOTE, graphs_instantiate(*ready, graph, settings->flags))                                 \
     STREAM_HOOK(GraphUpload, , _ptsz, 11010, 0, (CUgraphExec ready, CUstream stream),              \
-         (ready, stream), WORK, MEMORY, stream, )                                                  \
+         (ready, stream), WORK_AND, MEMORY, true, stream, , MAP_GRAPH, ready, stream, false)       \
     STREAM_HOOK(GraphLaunch, , _ptsz, 10000, 0, (CUgraphExec ready, CUstream stream),              \
-         (ready, stream), WORK, GRAPH, stream, queued.work.graph = ready)                          \
-    HOOK(GraphExecDestroy, , 10000, 0, (CUgraphExec ready), (ready), DESTROY_GRAPH, ready)         \
+         (ready, stream), WORK_AND, GRAPH, true, stream, queued.work.graph = ready,                \
+         MAP_GRAPH, ready, stream, true)                                                           \
+    HOOK(GraphExecDestroy, , 10000, 0, (CUgraphExec ready), (ready),                               \
+         BEFORE, graph_memory_forget(ready), DESTROY_GRAPH, ready)                                 \
     HOOK(GraphExecUpdate, , 10020, 12000,                                                          \
          (CUgraphExec ready, CUgraph graph, CUgraphNode *faulty, void *outcome),                   \
-         (ready, graph, faulty, outcome), NOTE, graphs_update(ready, graph))                       \
+         (ready, graph, faulty, outcome),                                                          \
+         AFTER, graph_memory_updated(ready, graph), NOTE, graphs_update(ready, graph))             \
     HOOK(GraphExecUpdate, _v2, 12000, 0, (CUgraphExec ready, CUgraph graph, void *outcome),        \
-         (ready, graph, outcome), NOTE, graphs_update(ready, graph))
+         (ready, graph, outcome),                                                                  \
+         AFTER, graph_memory_updated(ready, graph), NOTE, graphs_update(ready, graph))
 
 #define GRAPH_NODE_HOOKS                                                                           \
     HOOK(GraphAddKernelNode, , 10000, 12000,                                                       \
@@ -56,15 +67,16 @@
          NOTE, graphs_note_node(*node))                                                            \
     HOOK(GraphAddNode, , 12020, 12030,                                                             \
          (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,                \
-          void *settings), (node, graph, after, count, settings), NOTE, graphs_note_node(*node))   \
+          void *settings), (node, graph, after, count, settings),                                  \
+         AFTER, graph_memory_add_node(graph, settings), NOTE, graphs_note_node(*node))             \
     HOOK(GraphAddNode, _v2, 12030, 13040,                                                          \
          (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const void *edges,           \
           size_t count, void *settings), (node, graph, after, edges, count, settings),             \
-         NOTE, graphs_note_node(*node))                                                            \
+         AFTER, graph_memory_add_node(graph, settings), NOTE, graphs_note_node(*node))             \
     HOOK(GraphAddNode, _v3, 13040, 0,                                                              \
          (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const void *edges,           \
           size_t count, void *settings), (node, graph, after, edges, count, settings),             \
-         NOTE, graphs_note_node(*node))                                                            \
+         AFTER, graph_memory_add_node(graph, settings), NOTE, graphs_note_node(*node))             \
     HOOK(GraphKernelNodeSetParams, , 10000, 12000, (CUgraphNode node, const void *settings),       \
          (node, settings), NOTE, graphs_note_node(node))                                           \
     HOOK(GraphKernelNodeSetParams, _v2, 12000, 0, (CUgraphNode node, const void *settings),        \

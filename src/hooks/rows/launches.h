@@ -14,7 +14,7 @@
     function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, values
 
 /* A kernel that is loaded later may be given the handle of one that goes now. */
-#define UNLOAD(call, ...) WATCH(call, ); arguments_forget()
+#define UNLOAD(call, ...) MEASURE(call, SHRINKS); arguments_forget()
 #define UNLOAD_IS_VITAL false
 
 #define LAUNCH_HOOKS                                                                               \

@@ -9,21 +9,25 @@
 #define LIBRARY_ARGUMENTS library, code, jit_keys, jit_values, jit_count, keys, values, count
 
 #define MODULE_HOOKS                                                                               \
-    HOOK(ModuleLoad, , 2000, 0, (CUmodule *module, const char *path), (module, path), WATCH, )     \
-    HOOK(ModuleLoadData, , 2000, 0, (CUmodule *module, const void *code), (module, code), WATCH, ) \
+    HOOK(ModuleLoad, , 2000, 0, (CUmodule *module, const char *path), (module, path),              \
+         MEASURE, GROWS)                                                                           \
+    HOOK(ModuleLoadData, , 2000, 0, (CUmodule *module, const void *code), (module, code),          \
+         MEASURE, GROWS)                                                                           \
     HOOK(ModuleLoadDataEx, , 2010, 0,                                                              \
          (CUmodule *module, const void *code, unsigned count, void *keys, void **values),          \
-         (module, code, count, keys, values), WATCH, )                                             \
+         (module, code, count, keys, values), MEASURE, GROWS)                                      \
     HOOK(ModuleLoadFatBinary, , 2000, 0, (CUmodule *module, const void *code), (module, code),     \
-         WATCH, )                                                                                  \
+         MEASURE, GROWS)                                                                           \
     HOOK(ModuleGetFunction, , 2000, 0, (CUfunction *function, CUmodule module, const char *name),  \
-         (function, module, name), WATCH, )                                                        \
-    HOOK(LibraryLoadData, , 12000, 0, (LIBRARY_PARAMETERS), (LIBRARY_ARGUMENTS), WATCH, )          \
-    HOOK(LibraryLoadFromFile, , 12000, 0, (LIBRARY_PARAMETERS), (LIBRARY_ARGUMENTS), WATCH, )      \
+         (function, module, name), MEASURE, GROWS)                                                 \
+    HOOK(LibraryLoadData, , 12000, 0, (LIBRARY_PARAMETERS), (LIBRARY_ARGUMENTS),                   \
+         MEASURE, GROWS)                                                                           \
+    HOOK(LibraryLoadFromFile, , 12000, 0, (LIBRARY_PARAMETERS), (LIBRARY_ARGUMENTS),               \
+         MEASURE, GROWS)                                                                           \
     HOOK(LibraryGetModule, , 12000, 0, (CUmodule *module, CUlibrary library), (module, library),   \
-         WATCH, )                                                                                  \
+         MEASURE, GROWS)                                                                           \
     HOOK(KernelGetFunction, , 12000, 0, (CUfunction *function, CUkernel kernel),                   \
-         (function, kernel), WATCH, )
+         (function, kernel), MEASURE, GROWS)
 /* clang-format on */
 
 #endif

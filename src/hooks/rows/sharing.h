@@ -9,11 +9,11 @@
 #define SHARING_HOOKS                                                                              \
     HOOK(IpcGetMemHandle, , 4010, 0, (CUipcMemHandle *handle, CUdeviceptr pointer),                \
          (handle, pointer), NOTE_AND, use_share(pointer),                                          \
-         SERVE, cached_share(&result, pointer))                                                    \
+         SERVE, spill_refuse_sharing(&result, pointer) || cached_share(&result, pointer))          \
     HOOK(MemGetHandleForAddressRange, , 11070, 0,                                                  \
          (void *handle, CUdeviceptr pointer, size_t bytes, int type, unsigned long long flags),    \
          (handle, pointer, bytes, type, flags), NOTE_AND, use_share(pointer),                      \
-         SERVE, cached_share(&result, pointer))                                                    \
+         SERVE, spill_refuse_sharing(&result, pointer) || cached_share(&result, pointer))          \
     HOOK(PointerSetAttribute, , 6000, 0,                                                           \
          (const void *value, CUpointer_attribute attribute, CUdeviceptr pointer),                  \
          (value, attribute, pointer), NOTE_AND, use_share(pointer),                                \

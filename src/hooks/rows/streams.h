@@ -5,10 +5,14 @@
 
 /* clang-format off */
 #define STREAM_HOOKS                                                                               \
-    HOOK(CtxSynchronize, , 2000, 13000, (void), (), WATCH, )                                       \
-    HOOK(CtxSynchronize, _v2, 13000, 0, (CUcontext context), (context), WATCH, )                   \
-    HOOK(EventSynchronize, , 2000, 0, (CUevent event), (event), WATCH, )                           \
-    STREAM_HOOK(StreamSynchronize, , _ptsz, 2000, 0, (CUstream stream), (stream), WATCH, )         \
+    HOOK(CtxSynchronize, , 2000, 13000, (void), (),                                                \
+         AFTER, reserves_refresh(), WATCH, )                                                       \
+    HOOK(CtxSynchronize, _v2, 13000, 0, (CUcontext context), (context),                            \
+         AFTER, reserves_refresh(), WATCH, )                                                       \
+    HOOK(EventSynchronize, , 2000, 0, (CUevent event), (event),                                    \
+         AFTER, reserves_refresh(), WATCH, )                                                       \
+    STREAM_HOOK(StreamSynchronize, , _ptsz, 2000, 0, (CUstream stream), (stream),                  \
+         AFTER, reserves_refresh(), WATCH, )                                                       \
     HOOK(StreamCreate, , 2000, 0, (CUstream *stream, unsigned flags), (stream, flags), WATCH, )    \
     HOOK(StreamCreateWithPriority, , 5050, 0, (CUstream *stream, unsigned flags, int priority),    \
          (stream, flags, priority), WATCH, )

@@ -1,6 +1,6 @@
 /* The bytes of a CUDA array's elements. The driver's padding is not public, and is left out. */
-#ifndef GPUHEAP_HOOKS_ARRAY_SIZE_H
-#define GPUHEAP_HOOKS_ARRAY_SIZE_H
+#ifndef GPUHEAP_RUNTIME_ARRAY_SIZE_H
+#define GPUHEAP_RUNTIME_ARRAY_SIZE_H
 
 #include <cuda.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "hooks/array_size.h"
+#include "runtime/array_size.h"
 
 #include <stdbool.h>
 
