@@ -15,6 +15,7 @@ src_libbase_la_SOURCES = \
 	src/base/options.c src/base/options.h \
 	src/base/output.c src/base/output.h \
 	src/base/paths.c src/base/paths.h \
+	src/base/run_socket.c src/base/run_socket.h \
 	src/base/speed.h src/base/spinlock.c src/base/spinlock.h
 src_libbase_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DBIN_TO_LIB='"$(call relative,$(bindir),$(libdir))"' \

@@ -1,18 +1,20 @@
 src_libcommand_la_SOURCES += \
 	src/cli/check.c \
 	src/cli/child.c src/cli/child.h \
-	src/cli/conclude.c src/cli/conclude.h \
 	src/cli/diff.c \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/export.c \
 	src/cli/info.c \
 	src/cli/job.c src/cli/job.h \
+	src/cli/nothing_seen.c src/cli/nothing_seen.h \
+	src/cli/out_of_memory.c src/cli/out_of_memory.h \
 	src/cli/program.c src/cli/program.h \
+	src/cli/remote_traces.c src/cli/remote_traces.h \
 	src/cli/replay.c \
 	src/cli/report.c \
 	src/cli/run.c \
+	src/cli/run_end.c src/cli/run_end.h \
 	src/cli/run_options.c src/cli/run_options.h \
-	src/cli/strays.c src/cli/strays.h \
 	src/cli/summary.c \
 	src/cli/top.c \
 	src/cli/write_trace.c \

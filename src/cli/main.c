@@ -8,6 +8,7 @@
 
 #include "base/message.h"
 #include "cli/commands.h"
+#include "cli/out_of_memory.h"
 #include "format/spool.h"
 
 static const struct command {
@@ -75,6 +76,7 @@ int main(int argc, char **argv)
 {
     /* Only the character set: numbers in JSON and CSV must keep their decimal point. */
     setlocale(LC_CTYPE, "");
+    out_of_memory_watch();
     int status = dispatch(argc, argv);
 
     if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS) {

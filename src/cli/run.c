@@ -10,9 +10,9 @@
 
 #include "base/message.h"
 #include "cli/commands.h"
-#include "cli/conclude.h"
 #include "cli/environment.h"
 #include "cli/program.h"
+#include "cli/run_end.h"
 
 /* As a shell has them. */
 #define EXIT_NOT_EXECUTABLE 126
@@ -78,7 +78,7 @@ static int supervise(const struct run_options *options, struct writers *writers,
     } while (!child_attend(&child));
     writers_finish(writers);
     if (options->library.record != RECORD_NEVER)
-        conclude(options, &child, writers, job, started);
+        run_end(options, &child, writers, job, started);
     return child_imitate_end(&child);
 }
 

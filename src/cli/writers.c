@@ -13,12 +13,12 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/run_socket.h"
 
 #define MAX_STARTS 3
 #define NAP_US 1000
 /* Time for a process that got the same signal as the program to end as well. */
 #define STRAGGLER_NS (500 * NS_PER_MS)
-/* Longer than a writer waits for a reader. */
 #define STALL_NS (12 * NS_PER_SECOND)
 
 static void free_recording(void *pointer)
@@ -36,7 +36,8 @@ int writers_listen(struct writers *writers)
     g_autofree char *unique = g_uuid_string_random();
     char *name = address.sun_path + 1;
 
-    g_snprintf(name, sizeof(address.sun_path) - 1, "gpuheap-%s", unique);
+    g_snprintf(name, sizeof(address.sun_path) - 1, RUN_SOCKET_PREFIX "%s", getpid(), unique);
+    writers->obstacle = NULL;
     writers->recordings = g_ptr_array_new_with_free_func(free_recording);
     writers->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (writers->socket < 0 ||
@@ -44,7 +45,7 @@ int writers_listen(struct writers *writers)
         bind(writers->socket, (struct sockaddr *)&address,
              (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name))))
         return errno;
-    return setenv(SPOOL_SOCKET_VARIABLE, name, 1) ? errno : 0;
+    return setenv(RUN_SOCKET_VARIABLE, name, 1) ? errno : 0;
 }
 
 static void start_writer(struct recording *recording)
@@ -82,7 +83,28 @@ static void add_recording(struct writers *writers, const char *path, pid_t sende
     struct recording *recording = g_new0(struct recording, 1);
     *recording = (struct recording){g_strdup(spool->fixed.trace), sender, .spool = spool};
     g_ptr_array_add(writers->recordings, recording);
+    /* There may be more processes than we have descriptors. */
+    spool_close_file(spool);
     start_writer(recording);
+}
+
+static void note_exec(struct writers *writers, pid_t process)
+{
+    for (unsigned i = 0; i < writers->recordings->len; i++) {
+        struct recording *recording = writers->recordings->pdata[i];
+
+        recording->replaced |= recording->program == process;
+    }
+}
+
+static void take_datagram(struct writers *writers, const char *text, pid_t sender)
+{
+    if (g_str_has_prefix(text, RUN_LOADED))
+        note_exec(writers, sender);
+    else if (!g_str_has_prefix(text, RUN_OBSTACLE))
+        add_recording(writers, text, sender);
+    else if (!writers->obstacle)
+        writers->obstacle = g_strdup(text + strlen(RUN_OBSTACLE));
 }
 
 /* Takes one announcement. False when there is none. */
@@ -104,7 +126,7 @@ static bool receive(struct writers *writers)
     memcpy(&sender, CMSG_DATA(header), sizeof(sender));
     /* Anyone can send to an abstract socket, and a spool names a file to write. */
     if (sender.uid == getuid())
-        add_recording(writers, path, sender.pid);
+        take_datagram(writers, path, sender.pid);
     else
         MESSAGE_ONCE("no writer for process %d: it belongs to another user", sender.pid);
     return true;
@@ -117,6 +139,11 @@ static void reap(struct recording *recording)
     if (!recording->writer || waitpid(recording->writer, &status, WNOHANG) <= 0)
         return;
     recording->writer = 0;
+    /* A process that let go of its spool without ending the recording, and lives, has called exec.
+     */
+    recording->replaced |= recording->spool->shared->program_state == SPOOL_PROGRAM_RUNNING &&
+                           recording->spool->fixed.flocked && !spool_is_live(recording->spool) &&
+                           spool_process_runs((uint64_t)recording->program);
     if (WIFEXITED(status) && !WEXITSTATUS(status))
         g_clear_pointer(&recording->spool, spool_close);
     else if (WIFSIGNALED(status) && recording->starts < MAX_STARTS)
@@ -141,6 +168,8 @@ static void await_writer(struct recording *recording, uint64_t ended_ns)
     for (reap(recording); recording->writer; reap(recording)) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
+        if (spool_waits_for_reader(recording->spool))
+            return;
         if (!spool_is_live(recording->spool))
             spool_wake(recording->spool);
         else if (now - ended_ns > STRAGGLER_NS)
@@ -174,5 +203,6 @@ void writers_clear(struct writers *writers)
 {
     if (writers->socket >= 0)
         close(writers->socket);
+    g_clear_pointer(&writers->obstacle, g_free);
     g_clear_pointer(&writers->recordings, g_ptr_array_unref);
 }

@@ -13,12 +13,14 @@ struct recording {
     pid_t program;
     pid_t writer; /* 0 when there is none */
     unsigned starts;
+    bool replaced;       /* its process went on as another program, by exec */
     struct spool *spool; /* NULL once the trace is complete */
 };
 
 struct writers {
     int socket;
     GPtrArray *recordings; /* in the order that they began */
+    char *obstacle; /* the first reason that a process gave why nothing may be seen, or NULL */
 };
 
 /* Opens the socket and names it in the environment. Returns 0 or an errno value. */

@@ -10,10 +10,10 @@
  * past the ring, for records that it cannot commit yet. The program touches neither.
  *
  * Starting: the program creates the trace as an empty file, and the spool as TRACE.spool or, under
- * --spool-dir, with a symbolic link of that name. It then sends the spool's absolute path as one
- * datagram to the abstract Unix socket named by SPOOL_SOCKET_VARIABLE, for `gpuheap run` to start a
- * writer. Where there is no such socket it starts `gpuheap SPOOL_WRITER_COMMAND PATH` itself,
- * detached, with /dev/null as its standard streams and no LD_PRELOAD.
+ * --spool-dir, with a symbolic link of that name. It then sends the spool's absolute path to
+ * `gpuheap run`, as base/run_socket.h says, for that to start a writer. Where there is no such
+ * socket it starts `gpuheap SPOOL_WRITER_COMMAND PATH` itself, detached, with /dev/null as its
+ * standard streams and no LD_PRELOAD.
  *
  * Ending: a normal exit sets `program_state`, wakes the writer, and waits for `writer_state` to
  * pass SPOOL_WRITER_RUNNING while `tail` or `progress` moves. After any other end, exec included,
@@ -34,7 +34,6 @@
 #define SPOOL_HEADER_BYTES 8192
 #define SPOOL_RECORD_MAX 16384
 #define SPOOL_SUFFIX ".spool"
-#define SPOOL_SOCKET_VARIABLE "GPUHEAP_RUN_SOCKET"
 #define SPOOL_WRITER_COMMAND "write-trace"
 
 enum spool_program_state {
@@ -46,7 +45,7 @@ enum spool_program_state {
 enum spool_writer_state {
     SPOOL_WRITER_ABSENT,
     SPOOL_WRITER_RUNNING,
-    SPOOL_WRITER_DONE,
+    SPOOL_WRITER_DONE,   /* or all that is left is to wait for a reader, with the rest safe here */
     SPOOL_WRITER_FAILED, /* writer_error is set; the program prints it, and waits no more */
 };
 

@@ -5,16 +5,16 @@
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/environment.h"
 #include "base/paths.h"
+#include "base/run_socket.h"
+#include "driver/loader.h"
 #include "format/spool.h"
 #include "record/record.h"
 
@@ -24,22 +24,19 @@
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 extern int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
-static bool tell_supervisor(const char *spool)
+/* The exit status of a process that has replaced itself says nothing of its earlier traces, so
+ * `gpuheap run` must hear of an exec. Only its own child tells it: other processes may be in a
+ * sandbox that forbids sockets, and nobody notes their status. */
+__attribute__((constructor)) static void announce_loading(void)
 {
-    const char *name = environment_option(SPOOL_SOCKET_VARIABLE);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const char *name = environment_option(RUN_SOCKET_VARIABLE);
+    char prefix[32];
 
-    if (!name || !*name || strlen(name) >= sizeof(address.sun_path))
-        return false;
-    memcpy(address.sun_path + 1, name, strlen(name));
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return false;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 5}, sizeof(struct timeval));
-    ssize_t sent = sendto(fd, spool, strlen(spool), MSG_NOSIGNAL, (struct sockaddr *)&address,
-                          offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));
-    close(fd);
-    return sent >= 0;
+    if (!name)
+        return;
+    snprintf(prefix, sizeof(prefix), RUN_SOCKET_PREFIX, getppid());
+    if (!strncmp(name, prefix, strlen(prefix)) && loader_preloaded())
+        run_socket_send(RUN_LOADED, "");
 }
 
 struct spawn {
@@ -101,10 +98,10 @@ int launch_writer(const char *spool)
     struct spawn spawn = {.arguments = {command, SPOOL_WRITER_COMMAND, (char *)spool}};
     sigset_t none;
 
-    if (tell_supervisor(spool))
+    if (run_socket_send(RUN_SPOOL, spool))
         return 0;
     /* On another host, say. By this the run finds the trace afterwards. */
-    const char *run = environment_option(SPOOL_SOCKET_VARIABLE);
+    const char *run = environment_option(RUN_SOCKET_VARIABLE);
     if (run && *run)
         record_meta("run", run);
     if (!paths_command(command))

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 
 #define MAX_CAPACITY (UINT64_C(16) << 20)
 #define MIN_CAPACITY (UINT64_C(64) << 10)
+#define DISK_SHARE 8 /* the ring takes at most this part of the free space */
 #define PREFETCH_BYTES 512
 #define POLL_NS (NS_PER_MS / 2)
 #define PATIENCE_NS (5 * NS_PER_SECOND)
@@ -28,11 +30,17 @@
 static int preallocate(int fd, uint64_t *capacity)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    struct statvfs disk;
     int error = EFBIG;
+    /* The trace, and SQLite's journal, as a rule need the same disk. */
+    uint64_t share = fstatvfs(fd, &disk) || !disk.f_blocks
+                         ? UINT64_MAX
+                         : (uint64_t)disk.f_bavail * disk.f_frsize / DISK_SHARE;
 
     getrlimit(RLIMIT_FSIZE, &limit); /* passing it would be a SIGXFSZ */
     for (*capacity = MAX_CAPACITY; *capacity >= MIN_CAPACITY; *capacity /= 4) {
-        if (SPOOL_HEADER_BYTES + *capacity > limit.rlim_cur)
+        if (SPOOL_HEADER_BYTES + *capacity > limit.rlim_cur ||
+            (*capacity > share && *capacity > MIN_CAPACITY))
             continue;
         do
             error = posix_fallocate(fd, 0, (off_t)(SPOOL_HEADER_BYTES + *capacity));

@@ -31,10 +31,10 @@ sqlite3 *reader_db(struct reader *reader);
  *
  *   pid, host, start_unix_ns
  *   end_ns        the last time at which the program is known to have run
- *   ended         "running", "exit N", "signal SIGNAME", "stopped" (it ended the recording itself)
- *                 or "unknown" (it ran no exit handler, and nobody saw why)
- *   lost_events
- *   gap_open      1 if frees may be among the lost events, so that live blocks are not known leaks
+ *   ended         "running", "exit N", "signal SIGNAME", "stopped" (it ended the recording itself),
+ *                 "exec" (it became another program) or "unknown" (it ran no exit handler, and
+ * nobody saw why) lost_events gap_open      1 if frees may be among the lost events, so that live
+ * blocks are not known leaks
  *
  * Prefer this to the view `meta`: it also counts what a full disk keeps out of the file. */
 const char *reader_meta(struct reader *reader, const char *key);

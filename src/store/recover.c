@@ -37,7 +37,7 @@ static enum write_lock wait_for_writer(const char *trace, struct spool *spool)
             moved_ns = now;
         }
         if (spool_is_live(spool) ? spool->shared->tail >= wanted || now - asked_ns > FRESHNESS_NS
-                                 : now - moved_ns > STALL_NS)
+                                 : spool_waits_for_reader(spool) || now - moved_ns > STALL_NS)
             break;
         g_usleep(NAP_US);
     }

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,6 +21,11 @@
 #define BACKLOG_MAX_BYTES (UINT64_C(1) << 30)
 #define EVENT_RECORD_BYTES (sizeof(struct spool_record) + sizeof(struct event))
 #define NOTES_OFFSET (SPOOL_HEADER_BYTES - sizeof(struct spool_notes))
+
+/* In a thread's `stat` file, counted from the end of its name; see proc(5). */
+#define STAT_STATE 1
+#define STAT_FLAGS 7
+#define PF_EXITING 4
 
 _Static_assert(sizeof(struct spool_header) <= NOTES_OFFSET, "the header runs into the notes");
 
@@ -84,6 +90,12 @@ void spool_close(struct spool *spool)
     g_free(spool);
 }
 
+void spool_close_file(struct spool *spool)
+{
+    close(spool->fd);
+    spool->fd = -1;
+}
+
 static void remove_copies_of_modules(const char *link)
 {
     g_autofree char *folder = g_path_get_dirname(link);
@@ -115,35 +127,73 @@ bool spool_is_local(const struct spool *spool)
     return !strcmp(spool->fixed.host, g_get_host_name());
 }
 
+static bool thread_is_exiting(const char *tasks, const char *thread)
+{
+    g_autofree char *path = g_build_filename(tasks, thread, "stat", NULL);
+    g_autofree char *status = NULL;
+    const char *end_of_name =
+        g_file_get_contents(path, &status, NULL, NULL) ? strrchr(status, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(end_of_name ? end_of_name : "", " ", STAT_FLAGS + 2);
+
+    return g_strv_length(fields) <= STAT_FLAGS || *fields[STAT_STATE] == 'Z' ||
+           g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & PF_EXITING;
+}
+
+/* By its threads, since the main one may have exited before the others. */
 bool spool_process_runs(uint64_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/stat", pid);
-    g_autofree char *status = NULL;
+    g_autofree char *tasks = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(tasks, 0, NULL);
 
-    if (!g_file_get_contents(path, &status, NULL, NULL))
+    if (!threads)
         return pid && pid <= INT_MAX && !kill((pid_t)pid, 0);
-    const char *end_of_name = strrchr(status, ')');
-    return !end_of_name || !g_str_has_prefix(end_of_name, ") Z");
+    for (const char *thread; (thread = g_dir_read_name(threads));)
+        if (!thread_is_exiting(tasks, thread))
+            return true;
+    return false;
+}
+
+/* 0, EWOULDBLOCK while the program holds its lock, or why that cannot be told. */
+static int try_programs_lock(const struct spool *spool)
+{
+    int fd = spool->fd >= 0 ? spool->fd : open(spool->path, O_RDONLY | O_CLOEXEC);
+
+    /* A spool is removed only after its program has let go of it. */
+    if (fd < 0)
+        return errno == ENOENT ? 0 : errno;
+    int error = flock(fd, LOCK_SH | LOCK_NB) ? errno : flock(fd, LOCK_UN);
+    if (fd != spool->fd)
+        close(fd);
+    return error;
 }
 
 bool spool_is_live(struct spool *spool)
 {
     if (spool->shared->program_state != SPOOL_PROGRAM_RUNNING)
         return false;
-    if (spool->fixed.flocked) {
-        if (!flock(spool->fd, LOCK_SH | LOCK_NB)) {
-            flock(spool->fd, LOCK_UN);
-            return false;
-        }
-        if (errno == EWOULDBLOCK)
-            return true;
-    }
+    int error = spool->fixed.flocked ? try_programs_lock(spool) : ENOLCK;
+    if (!error || error == EWOULDBLOCK)
+        return error;
     return !spool_is_local(spool) || spool_process_runs(spool->fixed.pid);
+}
+
+bool spool_waits_for_reader(const struct spool *spool)
+{
+    return spool->notes->waits_for_reader;
+}
+
+void spool_note_ending(struct spool *spool, const char *ending)
+{
+    g_strlcpy(spool->notes->ending, ending, sizeof(spool->notes->ending));
 }
 
 char *spool_ending(const struct spool *spool)
 {
-    switch (atomic_load(&spool->shared->program_state)) {
+    uint32_t state = spool->shared->program_state;
+
+    if (*spool->notes->ending && state != SPOOL_PROGRAM_STOPPED)
+        return g_strndup(spool->notes->ending, sizeof(spool->notes->ending));
+    switch (state) {
     case SPOOL_PROGRAM_EXITED:
         return g_strdup_printf("exit %d", spool->shared->exit_status & 0xff);
     case SPOOL_PROGRAM_STOPPED:
@@ -271,6 +321,15 @@ void spool_release(struct spool *spool, uint64_t committed)
         spool->has_backlog = ftruncate(spool->fd, SPOOL_HEADER_BYTES + spool->fixed.capacity) != 0;
 }
 
+/* What is set aside must still fit into the trace, which as a rule is on the same disk. */
+static bool disk_has_room(const struct spool *spool, uint64_t backlog_bytes, uint64_t more)
+{
+    struct statvfs disk;
+
+    return fstatvfs(spool->fd, &disk) || !disk.f_blocks ||
+           (uint64_t)disk.f_bavail * disk.f_frsize >= backlog_bytes + 2 * more;
+}
+
 void spool_set_aside(struct spool *spool, uint64_t committed)
 {
     uint64_t tail = spool->shared->tail;
@@ -281,7 +340,8 @@ void spool_set_aside(struct spool *spool, uint64_t committed)
         return;
     if (committed == tail)
         spool->notes->backlog_start = tail;
-    if (tail - spool->notes->backlog_start >= BACKLOG_MAX_BYTES)
+    uint64_t backlog_bytes = tail - spool->notes->backlog_start;
+    if (backlog_bytes >= BACKLOG_MAX_BYTES || !disk_has_room(spool, backlog_bytes, stretch.bytes))
         return;
     g_autofree char *copy = g_malloc(stretch.bytes);
     spool->has_backlog = true;

@@ -10,8 +10,10 @@
 
 #include "format/spool.h"
 
-/* The last bytes of the header's pages, which only writers use. */
+/* The last bytes of the header's pages, which only the command uses. New members go first. */
 struct spool_notes {
+    char ending[32]; /* as the process's parent saw it, or empty */
+    _Atomic uint64_t waits_for_reader;
     uint64_t backlog_start; /* the backlog holds the positions from here up to `tail` */
     uint64_t writer_pid;
 };
@@ -34,6 +36,9 @@ typedef void spool_visitor(uint32_t type, const void *payload, size_t bytes, voi
 struct spool *spool_open(const char *path, GError **error);
 void spool_close(struct spool *spool);
 
+/* Keeps only the mapped header. Records can no longer be read. */
+void spool_close_file(struct spool *spool);
+
 /* Removes the file, and the link to it beside the trace. */
 void spool_remove(struct spool *spool, const char *trace);
 
@@ -45,6 +50,10 @@ bool spool_is_live(struct spool *spool);
 
 /* The value for the meta key `ended`, for a spool that is not live. Free it with g_free(). */
 char *spool_ending(const struct spool *spool);
+void spool_note_ending(struct spool *spool, const char *ending);
+
+/* Whether the program has ended, and its writer only waits for a reader to let go of the trace. */
+bool spool_waits_for_reader(const struct spool *spool);
 
 /* Visits some megabytes of records from *position on, and moves it past them. */
 bool spool_read(struct spool *spool, uint64_t *position, spool_visitor *visit, void *data,

@@ -3,7 +3,7 @@
 -- name: set_property
 INSERT OR REPLACE INTO properties VALUES (?, ?);
 -- name: note_ending
-UPDATE properties SET value = ?1 WHERE key = 'ended' AND value NOT IN (?1, 'stopped', 'running');
+UPDATE properties SET value = ?1 WHERE key = 'ended' AND value NOT IN (?1, 'stopped', 'running', 'exec');
 -- name: properties
 SELECT key, value FROM properties;
 -- name: property

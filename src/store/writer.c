@@ -11,9 +11,10 @@
 #define GATHER_NS (500 * NS_PER_MS)
 /* How often an idle trace is told that its program still runs. */
 #define IDLE_COMMIT_NS (10 * NS_PER_SECOND)
-/* How long a reader may hold up a trace that nothing more will be added to. */
-#define FOLLOW_PATIENCE_NS (10 * NS_PER_SECOND)
-#define CATCH_UP_PATIENCE_NS NS_PER_SECOND
+/* Once the program has ended: how long a reader may keep it and `gpuheap run` waiting, and how long
+ * the writer. After that the rest stays in the spool, for the next command that opens the trace. */
+#define BRIEF_PATIENCE_NS NS_PER_SECOND
+#define WRITER_PATIENCE_NS (3600 * NS_PER_SECOND)
 /* From this age a run is worth a sync at each commit, against the loss of the machine. */
 #define SYNC_AFTER_NS (60 * NS_PER_SECOND)
 
@@ -109,20 +110,29 @@ static bool store_all(struct writer *writer, bool live, GError **error)
 
 static bool store_all_patiently(struct writer *writer, bool live, GError **error)
 {
-    uint64_t patience = writer->mode == WRITER_FOLLOW ? FOLLOW_PATIENCE_NS : CATCH_UP_PATIENCE_NS;
+    struct spool *spool = writer->spool;
+    uint64_t patience = writer->mode == WRITER_FOLLOW ? WRITER_PATIENCE_NS : BRIEF_PATIENCE_NS;
+    bool done;
 
     writer->committed_ns = clock_ns(CLOCK_MONOTONIC);
-    while (store_all(writer, live, error)) {
-        if (!writer->blocked)
-            return true;
-        if (clock_ns(CLOCK_MONOTONIC) - writer->committed_ns > patience) {
+    while ((done = store_all(writer, live, error)) && writer->blocked) {
+        uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - writer->committed_ns;
+        bool is_long = waited_ns > BRIEF_PATIENCE_NS;
+
+        if (waited_ns > patience) {
             g_set_error(error, STORE_ERROR, STORE_ERROR_BUSY,
-                        "%s: another process keeps the trace locked", writer->spool->fixed.trace);
+                        "%s: another process keeps the trace locked", spool->fixed.trace);
+            done = false;
             break;
         }
-        g_usleep(BLOCKED_POLL_MS * 1000UL);
+        if (is_long) {
+            spool->notes->waits_for_reader = true;
+            spool_end_writing(spool, NULL);
+        }
+        g_usleep((is_long ? POLL_MS : BLOCKED_POLL_MS) * 1000UL);
     }
-    return false;
+    spool->notes->waits_for_reader = false;
+    return done;
 }
 
 static bool commit_is_due(const struct writer *writer)

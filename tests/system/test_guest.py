@@ -128,7 +128,6 @@ def test_an_unloaded_library_does_not_slow_later_stacks():
     assert slow_walks == 1  # which loads the unwinder
 
 
-@pytest.mark.xfail(reason="the writer does not read the saved copy yet")
 def test_a_library_deleted_after_loading_keeps_its_lines():
     run(*RUN, GUEST, "deleted", shutil.copy(SMALL, Path("gone.so").resolve()))
     assert lines_in("plugin_call") == {

@@ -201,7 +201,7 @@ def test_children_get_their_own_traces_and_share_a_report():
         [(20,)],
         [(300,)],
     ]
-    assert [meta("ended", trace) for trace in traces] == ["exit 5", "exit 0", "exit 0"]
+    assert [meta("ended", trace) for trace in traces] == ["exit 5", "exec", "exit 0"]
     assert result.stderr.count("report: ") == 1
 
 

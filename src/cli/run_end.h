@@ -1,6 +1,6 @@
 /* The end of `gpuheap run`: the summary, the report, and where the files are. */
-#ifndef GPUHEAP_CLI_CONCLUDE_H
-#define GPUHEAP_CLI_CONCLUDE_H
+#ifndef GPUHEAP_CLI_RUN_END_H
+#define GPUHEAP_CLI_RUN_END_H
 
 #include <time.h>
 
@@ -10,7 +10,7 @@
 #include "cli/writers.h"
 
 /* Whatever goes wrong here is said on stderr, and does not change the run's exit status. */
-void conclude(const struct run_options *options, const struct child *child,
-              const struct writers *writers, const struct job *job, time_t started);
+void run_end(const struct run_options *options, const struct child *child,
+             const struct writers *writers, const struct job *job, time_t started);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/conclude.h"
+#include "cli/run_end.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,62 +6,69 @@
 
 #include "base/message.h"
 #include "base/output.h"
+#include "base/run_socket.h"
 #include "cli/environment.h"
-#include "cli/program.h"
-#include "cli/strays.h"
-#include "driver/driver.h"
+#include "cli/nothing_seen.h"
+#include "cli/out_of_memory.h"
+#include "cli/remote_traces.h"
 #include "report/text/report.h"
 #include "store/reader.h"
 
 #define MAX_TRACES_NAMED 4
+#define SHELL_SIGNAL_BASE 128
 
-static const char *likely_reason(const struct run_options *options, bool has_trace)
+/* A run that has ended. */
+struct run {
+    const struct run_options *options;
+    const struct child *child;
+    const struct writers *writers;
+};
+
+/* The child's status is that of its last image. Those before were replaced by exec. */
+static char *ending_of(const struct recording *recording, const struct child *child)
 {
-    const char *program = options->program[0];
-
-    if (has_trace)
-        return "CUDA started, but the program allocated nothing, or did so only in a graph's nodes "
-               "or from a library that was loaded with RTLD_DEEPBIND or dlmopen";
-    if (program_is_static(program))
-        return "the program is statically linked, so nothing can be preloaded into it";
-    if (program_changes_identity(program))
-        return "the program is setuid or setgid, so the loader ignores LD_PRELOAD";
-    if (options->simulate && program_has_nvidia_runtime(program))
-        return "its static CUDA runtime cannot start on the simulated device";
-    if (options->simulate)
-        return "the program did not use CUDA, or did so through a library that has NVIDIA's "
-               "runtime built in, which cannot start on the simulated device";
-    if (!driver_get())
-        return "this machine has no CUDA driver; see 'gpuheap info', or try --simulate";
-    return "the program did not use CUDA, CUDA failed to start (see 'gpuheap info'), or the work "
-           "ran where LD_PRELOAD does not reach: in a container, under sudo or on another host";
+    if (recording->replaced)
+        return g_strdup("exec");
+    return recording->program == child->pid ? child_ending(child) : NULL;
 }
 
-static void explain_silence(const struct run_options *options, bool has_trace)
+static void report_unreadable(const struct recording *recording, const GError *error)
 {
-    message("no GPU allocation was seen: %s", likely_reason(options, has_trace));
-}
+    struct spool *spool = recording->spool ? spool_open(recording->spool->path, NULL) : NULL;
 
-/* Completes a trace if its writer could not. False, with a message, if it cannot be read. */
-static bool settle(const struct recording *recording, const struct child *child)
-{
-    struct spool *spool = recording->spool;
-    g_autoptr(GError) error = NULL;
-    struct reader *reader = reader_open(recording->trace, &error);
-
-    if (!reader && spool)
+    if (spool)
         message("%s; at least %" PRIu64 " events are lost", error->message,
                 spool->shared->lost + spool_count_events(spool, spool->shared->tail));
-    else if (!reader)
+    else
         message("%s", error->message);
-    if (!reader)
-        return false;
-    reader_close(reader);
+    spool_close(spool);
+}
 
-    g_autofree char *ending = child_ending(child);
-    if (spool && spool_is_live(spool))
+/* Completes a trace if its writer could not, and notes how its process ended. False, with a
+ * message, if it cannot be read. */
+static bool complete_trace(const struct recording *recording, const struct child *child)
+{
+    struct spool *spool = recording->spool;
+    bool live = spool && spool_is_live(spool);
+    g_autofree char *ending = live ? NULL : ending_of(recording, child);
+    g_autoptr(GError) error = NULL;
+
+    /* In the spool first, for whoever stores the rest of it. */
+    if (spool && ending)
+        spool_note_ending(spool, ending);
+    struct reader *reader = reader_look(recording->trace, &error);
+    if (!reader) {
+        report_unreadable(recording, error);
+        return false;
+    }
+    reader_close(reader);
+    if (live)
         message("process %d still runs, and its trace goes on growing", recording->program);
-    else if (recording->program == child->pid)
+    else if (spool && spool_waits_for_reader(spool))
+        message("another process is reading %s, so its latest events wait in its spool until that "
+                "is done. None is lost, and this summary has them",
+                recording->trace);
+    else if (ending)
         reader_note_ending(recording->trace, ending, NULL);
     return true;
 }
@@ -99,7 +106,7 @@ static char *name_page(const struct analysis *analysis)
 }
 
 /* Returns the page's path, if it wrote one. */
-static char *summarise(const struct run_options *options, char **traces, bool with_page)
+static char *summarise(const struct run *run, char **traces, bool with_page)
 {
     g_autoptr(GError) error = NULL;
     struct analysis *analysis = analysis_open(&(struct input){.paths = traces}, &error);
@@ -117,19 +124,19 @@ static char *summarise(const struct run_options *options, char **traces, bool wi
     if (!report_print_brief(analysis, &error))
         message("%s", error->message);
     else if (!report_saw_allocation(analysis))
-        explain_silence(options, true);
+        nothing_seen_explain(run->options, run->child, run->writers, true);
     analysis_free(analysis);
     return page;
 }
 
-static void report_on(const struct run_options *options, GPtrArray *traces, bool with_page)
+static void report_on(const struct run *run, GPtrArray *traces, bool with_page)
 {
     unsigned count = traces->len;
 
     if (!count)
         return;
     g_ptr_array_add(traces, NULL);
-    g_autofree char *page = summarise(options, (char **)traces->pdata, with_page);
+    g_autofree char *page = summarise(run, (char **)traces->pdata, with_page);
     g_ptr_array_set_size(traces, (int)count);
 
     for (unsigned i = 0; i < count && i < MAX_TRACES_NAMED; i++)
@@ -141,34 +148,38 @@ static void report_on(const struct run_options *options, GPtrArray *traces, bool
 }
 
 /* A launcher answers one rank's failure by killing the rest, and then there may be no last one. */
-static void report_first_failure(const struct run_options *options, const struct child *child,
-                                 const struct job *job, GPtrArray *traces)
+static void report_first_failure(const struct run *run, const struct job *job, GPtrArray *traces)
 {
+    const struct child *child = run->child;
     g_autofree char *ending = child_ending(child);
     bool told_to_end = WIFSIGNALED(child->status) &&
                        (WTERMSIG(child->status) == SIGTERM || WTERMSIG(child->status) == SIGINT);
 
     if (job->folder && child->status && !told_to_end && traces->len && job_claim_failure(job)) {
         message("rank %u is the first to fail (%s). For that rank alone:", job->rank, ending);
-        report_on(options, traces, false);
+        report_on(run, traces, false);
     }
 }
 
-void conclude(const struct run_options *options, const struct child *child,
-              const struct writers *writers, const struct job *job, time_t started)
+void run_end(const struct run_options *options, const struct child *child,
+             const struct writers *writers, const struct job *job, time_t started)
 {
     g_autoptr(GPtrArray) traces = g_ptr_array_new_with_free_func(g_free);
+    const struct run run = {options, child, writers};
 
+    out_of_memory_set_status(WIFEXITED(child->status)
+                                 ? WEXITSTATUS(child->status)
+                                 : SHELL_SIGNAL_BASE + WTERMSIG(child->status));
     for (unsigned i = 0; i < writers->recordings->len; i++) {
         struct recording *recording = writers->recordings->pdata[i];
 
-        if (settle(recording, child))
+        if (complete_trace(recording, child))
             g_ptr_array_add(traces, g_strdup(recording->trace));
     }
     /* Were each of a job's ranks to look, each would open the traces of all. */
     if (!job->folder)
-        strays_find(environment_output(), getenv(SPOOL_SOCKET_VARIABLE), started, traces);
-    report_first_failure(options, child, job, traces);
+        remote_traces_find(environment_output(), getenv(RUN_SOCKET_VARIABLE), started, traces);
+    report_first_failure(&run, job, traces);
 
     enum job_turn turn = job_finish(job, traces);
     if (turn == JOB_FIRST)
@@ -178,6 +189,6 @@ void conclude(const struct run_options *options, const struct child *child,
     if (turn == JOB_FIRST || turn == JOB_BETWEEN)
         return;
     if (!traces->len && !writers->recordings->len)
-        explain_silence(options, false);
-    report_on(options, traces, options->report);
+        nothing_seen_explain(options, child, writers, false);
+    report_on(&run, traces, options->report);
 }

@@ -1,12 +1,12 @@
-#include "cli/strays.h"
+#include "cli/remote_traces.h"
 
 #include <glob.h>
-#include <sqlite3.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/output.h"
+#include "store/db.h"
 
 /* A file server's clock may be behind ours. */
 #define CLOCK_SLACK_SECONDS 60
@@ -33,21 +33,18 @@ static char *glob_of(const char *pattern)
 /* Not through the reader, which would set about completing the traces of other runs. */
 static bool belongs_to(const char *path, const char *run)
 {
-    sqlite3_stmt *query = NULL;
-    sqlite3 *db;
-    bool belongs = !sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY, NULL) &&
-                   !sqlite3_busy_timeout(db, PATIENCE_MS) &&
-                   !sqlite3_prepare_v2(db, "SELECT 1 FROM meta WHERE key = 'run' AND value = ?", -1,
-                                       &query, NULL) &&
-                   !sqlite3_bind_text(query, 1, run, -1, SQLITE_STATIC) &&
-                   sqlite3_step(query) == SQLITE_ROW;
+    struct db *db = db_open(path, NULL);
 
-    sqlite3_finalize(query);
-    sqlite3_close(db);
+    if (!db)
+        return false;
+    db->patience_ms = PATIENCE_MS;
+    sqlite3_stmt *row = db_query(db, "property", "s", "run");
+    bool belongs = db_next(db, row) && !strcmp(db_column_text(row, 0), run);
+    db_close(db);
     return belongs;
 }
 
-void strays_find(const char *pattern, const char *run, time_t started, GPtrArray *traces)
+void remote_traces_find(const char *pattern, const char *run, time_t started, GPtrArray *traces)
 {
     g_autofree char *wanted = glob_of(pattern);
     glob_t found;
