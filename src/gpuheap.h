@@ -160,6 +160,16 @@ gpuheap_status gpuheap_device_gc(void);
 gpuheap_status gpuheap_device_mem_info(size_t *alloc_bytes, size_t *alloc_buffers,
                                        size_t *lock_bytes, size_t *lock_buffers);
 
+/* Counts since the process began, of one device's blocks. They need no trace. */
+typedef struct gpuheap_mem_stats {
+    size_t peak_used_bytes;     /* the most that `lock_bytes` above has been */
+    size_t peak_reserved_bytes; /* the same for `alloc_bytes` */
+    uint64_t hits;              /* allocations that the cache served */
+    uint64_t misses;            /* those that took memory from the driver */
+} gpuheap_mem_stats;
+
+gpuheap_status gpuheap_device_mem_stats(gpuheap_mem_stats *stats, int device);
+
 /* Prints a title (NULL gives "Memory Info"), then each of a device's blocks: its pointer, its size,
  * and whether it is held and locked. */
 gpuheap_status gpuheap_print_mem_info(const char *title, int device);
@@ -169,6 +179,10 @@ gpuheap_status gpuheap_print_mem_info(const char *title, int device);
  * its contents until it is unlocked, or given to gpuheap_free_device(). */
 gpuheap_status gpuheap_lock_pointer(void *ptr);
 gpuheap_status gpuheap_unlock_pointer(void *ptr);
+
+/* Has the present lock of the block that holds `ptr` end when you free the block, as by cudaFree().
+ * It does nothing for NULL, or for memory that is not locked, not the pool's, or an array's own. */
+gpuheap_status gpuheap_unlock_on_free(void *ptr);
 
 /* ---- Settings and recording ------------------------------------------------------------------ */
 

@@ -7,9 +7,9 @@
 
 static gpuheap_status set_lock(const struct node *node, bool locked, enum event_reason reason)
 {
-    const struct claim *claim = node->buffer->claim;
+    const struct backing *backing = node->buffer->backing;
 
-    return claim ? claim_set_lock(claim_address(claim), locked, reason) : GPUHEAP_OK;
+    return backing ? backing_set_lock(backing_address(backing), locked, reason) : GPUHEAP_OK;
 }
 
 static gpuheap_status set_array_lock(gpuheap_array *array, bool locked)
@@ -49,7 +49,7 @@ gpuheap_status gpuheap_is_locked_array(bool *locked, gpuheap_array *array)
 
     REQUIRE(locked);
     TRY(handle_use_evaluated(&node, array, REASON_LOCK));
-    *locked = node->buffer->claim && claim_is_locked(node->buffer->claim);
+    *locked = node->buffer->backing && backing_is_locked(node->buffer->backing);
     node_release(node);
     return GPUHEAP_OK;
 }
@@ -60,7 +60,7 @@ static bool is_private(const struct node *node)
     if (!node->elements)
         return true;
 
-    bool exclusive = claim_is_exclusive(node->buffer->claim);
+    bool exclusive = backing_is_exclusive(node->buffer->backing);
     graph_lock();
     bool alone = node->handles == 1 && !node->parents && node->buffer->layouts == 1 &&
                  (exclusive || !buffer_is_overlapped(node->buffer));

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static LIST_HEAD(, buffer) with_layouts;
+/* The reach of each buffer that nodes are on, unless it is empty. Under the graph's lock. */
+static struct range *reaches;
 
 gpuheap_status buffer_check_room(uint64_t needed, uint64_t room)
 {
@@ -15,7 +16,7 @@ gpuheap_status buffer_check_room(uint64_t needed, uint64_t room)
     return GPUHEAP_OK;
 }
 
-/* Makes a copy of the model, unless `status` is a failure. Takes over the claim either way. */
+/* Makes a copy of the model, unless `status` is a failure. Takes over the backing either way. */
 static gpuheap_status wrap_unless(gpuheap_status status, struct buffer **buffer,
                                   const struct buffer *model)
 {
@@ -24,12 +25,12 @@ static gpuheap_status wrap_unless(gpuheap_status status, struct buffer **buffer,
         (*buffer)->references = 1;
         return GPUHEAP_OK;
     }
-    if (model->claim)
-        claim_release(model->claim);
+    if (model->backing)
+        backing_release(model->backing);
     return status ? status : FAIL_HOST_MEMORY();
 }
 
-/* `room` is the claim's. */
+/* `room` is the backing's. */
 static gpuheap_status check_memory(const struct buffer *model, struct context *context,
                                    uint64_t room)
 {
@@ -45,8 +46,8 @@ gpuheap_status buffer_new(struct buffer **buffer, struct context *context, uint6
     uint64_t room = 0;
 
     if (bytes) {
-        TRY(claim_new(&model.claim, &room, context, bytes, allocator));
-        model.address = claim_address(model.claim);
+        TRY(backing_new(&model.backing, &room, context, bytes, allocator));
+        model.address = backing_address(model.backing);
     }
     return wrap_unless(check_memory(&model, context, room), buffer, &model);
 }
@@ -57,7 +58,7 @@ gpuheap_status buffer_borrow(struct buffer **buffer, struct context *context, ui
     struct buffer model = {.address = address, .bytes = bytes, .reach = bytes};
     uint64_t room;
 
-    TRY(claim_borrow(&model.claim, &room, context, address));
+    TRY(backing_borrow(&model.backing, &room, context, address));
     /* A range that is mapped in pieces looks shorter than it is, so there the user's word counts.
      */
     if (!exact) {
@@ -70,33 +71,51 @@ gpuheap_status buffer_borrow(struct buffer **buffer, struct context *context, ui
     return wrap_unless(status ? status : buffer_check_room(bytes, model.bytes), buffer, &model);
 }
 
+static bool is_listed(const struct buffer *buffer)
+{
+    return buffer->layouts && buffer->reach;
+}
+
+static void change(struct buffer *buffer, size_t layouts, uint64_t reach)
+{
+    if (is_listed(buffer) && (!layouts || reach != buffer->reach))
+        ranges_remove(&reaches, &buffer->range);
+    bool stays = is_listed(buffer) && reach == buffer->reach;
+
+    buffer->layouts = layouts;
+    buffer->reach = reach;
+    if (is_listed(buffer) && !stays) {
+        buffer->range = (struct range){buffer->address, buffer->address + reach};
+        ranges_add(&reaches, &buffer->range);
+    }
+}
+
 void buffer_add_layout(struct buffer *buffer)
 {
-    if (!buffer->layouts++)
-        LIST_INSERT_HEAD(&with_layouts, buffer, laid_out);
+    change(buffer, buffer->layouts + 1, buffer->reach);
 }
 
 void buffer_drop_layout(struct buffer *buffer)
 {
-    if (!--buffer->layouts)
-        LIST_REMOVE(buffer, laid_out);
+    change(buffer, buffer->layouts - 1, buffer->reach);
+}
+
+void buffer_extend_reach(struct buffer *buffer, uint64_t bytes)
+{
+    if (bytes > buffer->reach)
+        change(buffer, buffer->layouts, bytes);
 }
 
 bool buffer_is_overlapped(const struct buffer *buffer)
 {
-    for (const struct buffer *other = LIST_FIRST(&with_layouts); other;
-         other = LIST_NEXT(other, laid_out))
-        if (other != buffer && other->reach && other->address < buffer->address + buffer->reach &&
-            buffer->address < other->address + other->reach)
-            return true;
-    return false;
+    return is_listed(buffer) && ranges_overlap(reaches, &buffer->range);
 }
 
 void buffer_release(struct buffer *buffer)
 {
     if (!buffer || --buffer->references)
         return;
-    if (buffer->claim)
-        claim_release(buffer->claim);
+    if (buffer->backing)
+        backing_release(buffer->backing);
     free(buffer);
 }

@@ -2,20 +2,19 @@
 #ifndef GPUHEAP_ARRAY_BUFFER_H
 #define GPUHEAP_ARRAY_BUFFER_H
 
-#include <sys/queue.h>
-
-#include "device/claim.h"
+#include "array/ranges.h"
+#include "device/backing.h"
 
 struct buffer {
     atomic_size_t references;
     uint64_t address;
     uint64_t bytes;
-    struct claim *claim; /* NULL when it has no memory */
+    struct backing *backing; /* NULL when it has no memory */
 
     /* Under the graph's lock. */
     size_t layouts; /* the references that are nodes' */
     uint64_t reach; /* how many of its bytes those have asked for */
-    LIST_ENTRY(buffer) laid_out;
+    struct range range;
 };
 
 /* From the allocator, or with NULL from the pool. */
@@ -36,11 +35,12 @@ static inline struct buffer *buffer_retain(struct buffer *buffer)
 /* Takes NULL. May free memory, so hold no lock. */
 void buffer_release(struct buffer *buffer);
 
-/* These three need the graph's lock. The first two count a node that is on the buffer. */
+/* These four need the graph's lock. The first two count a node that is on the buffer. */
 void buffer_add_layout(struct buffer *buffer);
 void buffer_drop_layout(struct buffer *buffer);
+void buffer_extend_reach(struct buffer *buffer, uint64_t bytes);
 
-/* Whether nodes are on the same memory through another buffer. It looks at every buffer. */
+/* Whether nodes are on the same memory through another buffer. */
 bool buffer_is_overlapped(const struct buffer *buffer);
 
 /* Fails unless `needed` bytes fit in `room`. */

@@ -52,8 +52,7 @@ static gpuheap_status lay_out(struct node *node, const gpuheap_layout *layout, u
                     layout->nbytes != 0));
     graph_lock();
     node_set_buffer(node, buffer);
-    if (buffer->reach < bytes)
-        buffer->reach = bytes;
+    buffer_extend_reach(buffer, bytes);
     graph_unlock();
     if (node->buffer->address % item)
         return FAIL(LAYOUT, "the buffer at 0x%" PRIx64 " is misaligned for elements of %zu bytes",

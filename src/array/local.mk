@@ -12,6 +12,7 @@ src_libcore_la_SOURCES += \
 	src/array/node.c src/array/node.h \
 	src/array/print.c \
 	src/array/program.c src/array/program.h \
+	src/array/ranges.c src/array/ranges.h \
 	src/array/run_cpu.c src/array/run_cuda.c \
 	src/array/source.c src/array/source.h \
 	src/array/function.c src/array/function.h src/array/element.h

@@ -14,6 +14,16 @@
         return compat_result(call);     \
     }
 
+/* ArrayFire frees wrapped memory with its array unless that is locked, so its users lock arrays on
+ * memory that they will free themselves. Such a lock must not keep the block past that free. */
+static gpuheap_status after_lock(gpuheap_status locked, af_array array)
+{
+    void *memory;
+    gpuheap_status status = locked ? locked : gpuheap_array_get_base_data(&memory, array);
+
+    return status ? status : gpuheap_unlock_on_free(memory);
+}
+
 /* clang-format off */
 FORWARD(af_init, (void), gpuheap_init())
 FORWARD(af_info, (void), gpuheap_info(false))
@@ -37,12 +47,13 @@ FORWARD(af_free_host, (void *ptr), gpuheap_free_host(ptr))
 FORWARD(af_device_gc, (void), gpuheap_device_gc())
 FORWARD(af_print_mem_info, (const char *title, int id), gpuheap_print_mem_info(title, id))
 
-FORWARD(af_lock_array, (af_array array), gpuheap_lock_array(array))
+FORWARD(af_lock_array, (af_array array), after_lock(gpuheap_lock_array(array), array))
 FORWARD(af_unlock_array, (af_array array), gpuheap_unlock_array(array))
-FORWARD(af_lock_device_ptr, (af_array array), gpuheap_lock_array(array))
+FORWARD(af_lock_device_ptr, (af_array array), after_lock(gpuheap_lock_array(array), array))
 FORWARD(af_unlock_device_ptr, (af_array array), gpuheap_unlock_array(array))
 FORWARD(af_is_locked_array, (bool *locked, af_array array), gpuheap_is_locked_array(locked, array))
-FORWARD(af_get_device_ptr, (void **ptr, af_array array), gpuheap_get_device_ptr(ptr, array))
+FORWARD(af_get_device_ptr, (void **ptr, af_array array),
+        after_lock(gpuheap_get_device_ptr(ptr, array), array))
 FORWARD(af_get_raw_ptr, (void **ptr, af_array array), gpuheap_array_get_base_data(ptr, array))
 FORWARD(af_get_device_id, (int *id, af_array array), gpuheap_array_get_device(id, array))
 FORWARD(af_retain_array, (af_array *out, af_array array), gpuheap_array_retain(out, array))

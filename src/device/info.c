@@ -135,6 +135,21 @@ gpuheap_status gpuheap_device_mem_info(size_t *alloc_bytes, size_t *alloc_buffer
     return GPUHEAP_OK;
 }
 
+gpuheap_status gpuheap_device_mem_stats(gpuheap_mem_stats *stats, int device)
+{
+    struct device *found;
+
+    REQUIRE(stats);
+    TRY(device_find(&found, device));
+
+    struct pool_usage usage = usage_of(found);
+    *stats = (gpuheap_mem_stats){.peak_used_bytes = usage.peak_used_bytes,
+                                 .peak_reserved_bytes = usage.peak_reserved_bytes,
+                                 .hits = usage.hits,
+                                 .misses = usage.misses};
+    return GPUHEAP_OK;
+}
+
 gpuheap_status gpuheap_print_mem_info(const char *title, int device)
 {
     struct pool_block_info *blocks;

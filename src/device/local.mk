@@ -2,7 +2,7 @@ include_HEADERS = src/gpuheap.h
 
 src_libcore_la_SOURCES += \
 	src/device/backend_cpu.c src/device/backend_cuda.c src/device/cuda_context.h \
-	src/device/claim.c src/device/claim.h \
+	src/device/backing.c src/device/backing.h \
 	src/device/device.c src/device/device.h \
 	src/device/error.c src/device/error.h \
 	src/device/info.c \

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/speed.h"
-#include "device/claim.h"
+#include "device/backing.h"
 #include "device/cuda_context.h"
 
 static pthread_mutex_t host_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -142,7 +142,7 @@ SLOW_PATH static gpuheap_status free_any_block(struct pool_release release)
     if (found && release.pinned != (block.memory == MEMORY_PINNED))
         return FAIL(POINTER, "cannot free %p: it is %s memory", (void *)release.address,
                     release.pinned ? "not pinned" : "pinned");
-    if (claim_put_off_free(&status, release.address, release.order != POOL_ORDER_LIBRARY))
+    if (backing_put_off_free(&status, release.address, release.order != POOL_ORDER_LIBRARY))
         return status;
     if (found && release.order == POOL_ORDER_LIBRARY && !has_library_stream(&block))
         release.order = POOL_ORDER_HOST;
@@ -162,7 +162,7 @@ static gpuheap_status free_block(void *ptr, struct pool_release *release)
     release->unlock = true;
 
     const struct context *context = device_peek(device_last_used());
-    if (context && !claim_exists(release->address)) {
+    if (context && !backing_exists(release->address)) {
         release->context = context->handle;
         result = pool_free(platform_get()->pool, release);
     }
@@ -230,12 +230,22 @@ gpuheap_status gpuheap_lock_pointer(void *ptr)
 {
     REQUIRE(ptr);
     TRY(gpuheap_init());
-    return claim_set_lock((uintptr_t)ptr, true, REASON_EXPLICIT);
+    return backing_set_lock((uintptr_t)ptr, true, REASON_EXPLICIT);
 }
 
 gpuheap_status gpuheap_unlock_pointer(void *ptr)
 {
     REQUIRE(ptr);
     TRY(gpuheap_init());
-    return claim_set_lock((uintptr_t)ptr, false, REASON_EXPLICIT);
+    return backing_set_lock((uintptr_t)ptr, false, REASON_EXPLICIT);
+}
+
+gpuheap_status gpuheap_unlock_on_free(void *ptr)
+{
+    struct pool_block_info block;
+
+    TRY(gpuheap_init());
+    if (memory_find(&block, (uintptr_t)ptr))
+        pool_end_lock_with_free(platform_get()->pool, block.address);
+    return GPUHEAP_OK;
 }

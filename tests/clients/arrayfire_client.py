@@ -79,6 +79,20 @@ def memory():
         af.alloc_device(-1)
 
 
+def own_memory():
+    """Under the preload, where cudaMalloc's blocks are the pool's."""
+    runtime = ct.CDLL(sys.argv[2])
+    for lock in (af.lock_array, af.lock_device_ptr, af.get_device_ptr):
+        memory = ct.c_void_p()
+        assert runtime.cudaMalloc(ct.byref(memory), 4096) == 0
+        wrapper = af.Array(memory.value, (1024,), af.Dtype.f32, is_device=True)
+        lock(wrapper)
+        del wrapper
+        assert buffers()[1] == 1
+        assert runtime.cudaFree(memory) == 0
+        assert buffers()[1] == 0
+
+
 def locks():
     a = af.Array([1, 2, 3, 4], (2, 2))
     for lock, unlock in (

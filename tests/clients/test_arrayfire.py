@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from clients.launch import FOLDER, environment, python
-from harness import BUILD, LIBRARY, run
+from harness import BUILD, LIBRARY, SIM, run
 
 COMPAT = BUILD / "src" / "compat" / ".libs"
 PACKAGE = Path(importlib.util.find_spec("arrayfire").origin).parent
@@ -48,6 +48,13 @@ def test_evaluation(backend):
 )
 def test_client_finds_no_fault(backend, name):
     assert check(backend, name) == ""
+
+
+def test_a_lock_on_the_users_own_memory_ends_with_its_free():
+    Path("lib").symlink_to(COMPAT)
+    env = environment("cuda") | {"AF_PATH": Path.cwd(), "LD_PRELOAD": LIBRARY, "GPUHEAP_RECORD": 0}
+    runtime = next(SIM.glob("libcudart.so.*"))
+    python(FOLDER / "arrayfire_client.py", "own_memory", runtime, env=env)
 
 
 def test_the_client_uses_every_function_of_the_device_module():

@@ -247,8 +247,26 @@ START_TEST(a_free_is_the_first_to_notice_a_reset)
 }
 END_TEST
 
+START_TEST(the_peak_and_the_hits_can_be_read)
+{
+    gpuheap_mem_stats stats;
+
+    use_backend(_i);
+    void *kept = allocate(1024);
+    for (int i = 0; i < 4; i++)
+        OK(gpuheap_free_device(allocate(4096)));
+    OK(gpuheap_free_device(kept));
+    OK(gpuheap_device_gc());
+    OK(gpuheap_device_mem_stats(&stats, GPUHEAP_CURRENT_DEVICE));
+    ck_assert(stats.peak_used_bytes == 5120 && stats.peak_reserved_bytes == 5120);
+    ck_assert(stats.hits == 3 && stats.misses == 2);
+    ck_assert_int_eq(gpuheap_device_mem_stats(&stats, 9), GPUHEAP_ERROR_DEVICE);
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_peak_and_the_hits_can_be_read, 0, BACKENDS);
     tcase_add_loop_test(tests, blocks_are_counted_cached_and_collected, 0, BACKENDS);
     tcase_add_test(tests, caching_goes_on_past_a_thousand_blocks);
     tcase_add_loop_test(tests, nothing_is_null, 0, BACKENDS);
