@@ -15,7 +15,8 @@ enum metric {
     METRICS
 };
 
-/* Device memory only, and at the peak only that of the fullest device. */
+/* Leaks are those of device memory. The other metrics are of one level, the analysis's main class,
+ * and at the peak only of the fullest device. */
 struct amount export_measure(const struct analysis *analysis, const struct usage *usage,
                              enum metric metric);
 

@@ -10,13 +10,12 @@ struct amount export_measure(const struct analysis *analysis, const struct usage
 {
     const struct space *space = usage->space;
 
-    if (space->class != CLASS_DEVICE ||
-        (metric == METRIC_PEAK && space != analysis->peak[CLASS_DEVICE]) ||
-        (metric == METRIC_LEAKED && space->trace->gap_open))
-        return (struct amount){0};
-    return metric == METRIC_PEAK     ? usage->totals.at_peak
-           : metric == METRIC_LEAKED ? usage->totals.unfreed
-                                     : usage->totals.allocated;
+    if (metric == METRIC_LEAKED)
+        return space->class == CLASS_DEVICE ? usage->totals.leaked : (struct amount){0};
+    if (metric == METRIC_PEAK)
+        return space == analysis->peak[analysis->main_class] ? usage->totals.at_peak
+                                                             : (struct amount){0};
+    return space->class == analysis->main_class ? usage->totals.allocated : (struct amount){0};
 }
 
 static char *fold(const struct stack *stack, bool simulated)
@@ -49,7 +48,7 @@ bool export_folded(struct analysis *analysis, enum metric metric, FILE *out, GEr
     g_autoptr(GTree) lines = g_tree_new_full(compare_lines, NULL, g_free, g_free);
     const struct trace *trace = analysis->traces->pdata[0];
 
-    if (!analysis_run(analysis, NULL, error))
+    if (!analysis_run(analysis, NULL, NULL, error))
         return false;
     TABLE_EACH (struct space, space, trace->spaces) {
         TABLE_EACH (struct usage, usage, space->usages) {
@@ -58,7 +57,7 @@ bool export_folded(struct analysis *analysis, enum metric metric, FILE *out, GEr
 
             if (!bytes)
                 continue;
-            line = fold(usage->stack, trace->simulated);
+            line = fold(usage->stack, trace->process.simulated);
             sum = g_tree_lookup(lines, line);
             if (!sum)
                 g_tree_insert(lines, g_steal_pointer(&line), sum = g_new0(uint64_t, 1));

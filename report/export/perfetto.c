@@ -3,6 +3,7 @@
 
 #include "report/export/export.h"
 #include "report/export/perfetto.pb-c.h"
+#include "report/model/counts.h"
 #include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
@@ -14,7 +15,8 @@ enum counter {
     COUNTER_LIVE,
     COUNTER_RESERVED,
     COUNTER_LOCKED,
-    COUNTER_BESIDES,
+    COUNTER_OTHERS,
+    COUNTER_TENSORS,
     COUNTERS
 };
 
@@ -96,7 +98,7 @@ static struct track *thread_track(struct writer *writer, uint32_t tid)
 
     if (track)
         return track;
-    thread.pid = (int32_t)writer->trace->pid;
+    thread.pid = (int32_t)writer->trace->process.pid;
     thread.tid = tid;
     description.thread = &thread;
     return write_track(writer, &description, track_id(TRACK_THREAD, tid, 0));
@@ -135,7 +137,7 @@ static void write_slice(struct writer *writer, struct track *track, const char *
 static void write_counter(struct writer *writer, const struct space *space, enum counter counter,
                           uint64_t time_ns, uint64_t value)
 {
-    static const char *const names[COUNTERS] = {"live", "reserved", "locked", "others"};
+    static const char *const names[COUNTERS] = {"live", "reserved", "locked", "others", "tensors"};
     uint64_t id = track_id(TRACK_COUNTER, space->index, counter);
     struct track *track = map_get(&writer->tracks, id);
     Perfetto__Event event = PERFETTO__EVENT__INIT;
@@ -161,11 +163,12 @@ static void write_counter(struct writer *writer, const struct space *space, enum
     write_event(writer, &event, PERFETTO__EVENT__TYPE__COUNTER, track, time_ns);
 }
 
-/* In the folded part of a trace, the levels of the replay are not the true ones. */
-static void write_levels(struct writer *writer, const struct space *space, uint64_t time_ns)
+/* In the folded part of a trace, the levels of the scan are not the true ones. */
+static void write_levels(struct writer *writer, const struct space *changed, uint64_t time_ns)
 {
+    const struct space *space = changed->parent ? changed->parent : changed;
     const uint64_t values[COUNTERS] = {space->now.live, space->now.reserved, space->now.locked,
-                                       space->now.besides};
+                                       space->now.others, space->now.tensors};
 
     for (int i = 0; time_ns >= writer->trace->folded_ns && i < COUNTERS; i++)
         write_counter(writer, space, i, time_ns, values[i]);
@@ -175,13 +178,15 @@ static void write_folded_level(const struct folded_level *level, void *data)
 {
     struct writer *writer = data;
     struct trace *trace = writer->trace;
-    const struct space *space = trace_space(trace, level->memory, level->device);
+    const struct space *space = trace_folded_space(trace, level);
     uint64_t end_ns = saturating_sub(MIN(level->end_ns, trace->folded_ns), 1);
 
-    if (end_ns < trace->since_ns || level->start_ns > trace->until_ns)
+    if (!space || end_ns < trace->since_ns || level->start_ns > trace->until_ns)
         return;
     write_counter(writer, space, COUNTER_LIVE, level->start_ns, level->live_max);
     write_counter(writer, space, COUNTER_RESERVED, level->start_ns, level->reserved_max);
+    write_counter(writer, space, COUNTER_TENSORS, level->start_ns, level->tensor_max);
+    write_counter(writer, space, COUNTER_TENSORS, end_ns, level->tensor_end);
     write_counter(writer, space, COUNTER_LIVE, end_ns, level->live_end);
     write_counter(writer, space, COUNTER_RESERVED, end_ns, level->reserved_end);
 }
@@ -192,15 +197,15 @@ static void observe_begin(struct trace *trace, void *writer)
         write_levels(writer, space, trace->since_ns);
 }
 
-static void observe_event(struct trace *trace, const struct event *event, struct space *space,
-                          G_GNUC_UNUSED const struct block *block, void *writer)
+static void observe_event(struct change *change, void *writer)
 {
+    const struct event *event = change->event;
     Perfetto__Argument bytes = PERFETTO__ARGUMENT__INIT, site = bytes, address = bytes,
                        reason = bytes;
     Perfetto__Argument *arguments[4] = {&bytes, &site};
     Perfetto__Event instant = PERFETTO__EVENT__INIT;
 
-    write_levels(writer, space, event->time_ns);
+    write_levels(writer, change->space, event->time_ns);
     if (event->kind == EVENT_SAMPLE)
         return;
     instant.name = (char *)event_kinds[event->kind].name;
@@ -210,7 +215,7 @@ static void observe_event(struct trace *trace, const struct event *event, struct
     bytes.has_number = true;
     bytes.number = event->bytes;
     site.name = "site";
-    site.text = (char *)trace_stack(trace, event->stack)->site->label;
+    site.text = (char *)trace_stack(change->trace, event->stack)->site->label;
     address.name = "address";
     address.has_pointer = true;
     address.pointer = event->address;
@@ -248,12 +253,12 @@ static void write_device_work(sqlite3_stmt *row, void *writer)
 static void write_process(struct writer *writer)
 {
     const struct trace *trace = writer->trace;
-    g_autofree char *name =
-        g_strconcat(trace->program, trace->simulated ? " (simulated device)" : "", NULL);
+    g_autofree char *name = g_strconcat(
+        trace->process.program, trace->process.simulated ? " (simulated device)" : "", NULL);
     Perfetto__Track description = PERFETTO__TRACK__INIT;
     Perfetto__Process process = PERFETTO__PROCESS__INIT;
 
-    process.pid = (int32_t)trace->pid;
+    process.pid = (int32_t)trace->process.pid;
     process.name = name;
     description.process = &process;
     write_track(writer, &description, PROCESS_TRACK);
@@ -264,14 +269,14 @@ bool export_perfetto(struct analysis *analysis, G_GNUC_UNUSED enum metric metric
 {
     struct trace *trace = analysis->traces->pdata[0];
     struct writer writer = {trace, out, g_byte_array_new()};
-    const struct observer observer = {observe_begin, observe_event, NULL, &writer};
+    const struct pass pass = {.begin = observe_begin, .event = observe_event};
     bool written;
 
     write_process(&writer);
     written = reader_folded_levels(trace->reader, write_folded_level, &writer, error) &&
               trace_each_range(trace, write_range, &writer, error) &&
               query_each(trace, QUERY_DEVICE_WORK, write_device_work, &writer, error) &&
-              analysis_run(analysis, &observer, error);
+              analysis_run(analysis, &pass, &writer, error);
     table_free_values(&writer.tracks);
     g_byte_array_unref(writer.packed);
     return written;

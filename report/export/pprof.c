@@ -142,13 +142,13 @@ static void write_heading(struct writer *writer, const struct trace *trace, enum
     }
     /* Saying that all symbols are here keeps pprof from looking for the binary. */
     mapping.id = MAPPING_ID;
-    mapping.file = write_string(writer, trace->program);
+    mapping.file = write_string(writer, trace->process.program);
     mapping.has_functions = mapping.has_files = mapping.has_lines = true;
     mapping.has_inlined_frames = true;
     WRITE_ONE(writer, mappings, &mapping);
-    if (trace->simulated)
+    if (trace->process.simulated)
         WRITE_ONE(writer, comments, write_string(writer, "Recorded on a simulated device"));
-    profile.start_unix_ns = (int64_t)(trace->start_unix_ns + trace->since_ns);
+    profile.start_unix_ns = (int64_t)(trace->process.start_unix_ns + trace->since_ns);
     profile.duration_ns = (int64_t)(trace->until_ns - trace->since_ns);
     profile.default_measure = write_string(writer, names[2 * shown + 1]);
     pprof__profile__pack_to_buffer(&profile, &writer->buffer);
@@ -160,7 +160,7 @@ bool export_pprof(struct analysis *analysis, enum metric metric, FILE *out, GErr
     const struct trace *trace = analysis->traces->pdata[0];
     struct writer writer = {.buffer.append = append, .out = out};
 
-    if (!analysis_run(analysis, NULL, error))
+    if (!analysis_run(analysis, NULL, NULL, error))
         return false;
     if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, MAX_MEM_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
@@ -170,7 +170,8 @@ bool export_pprof(struct analysis *analysis, enum metric metric, FILE *out, GErr
     write_heading(&writer, trace, metric);
     TABLE_EACH (struct space, space, trace->spaces)
         TABLE_EACH (struct usage, usage, space->usages)
-            if (space->class == CLASS_DEVICE)
+            if (space->class == analysis->main_class ||
+                (space->class == CLASS_DEVICE && usage->totals.leaked.bytes))
                 write_sample(&writer, analysis, usage);
     compress_out(&writer, NULL, 0, Z_FINISH);
     deflateEnd(&writer.gzip);

@@ -1,9 +1,12 @@
-/* The CSV of RMM's logging adaptor, which its replay benchmark reads. */
+/* The CSV of RMM's logging adaptor, which its replay benchmark reads. Where a framework's tensors
+ * are seen, they stand in place of its segments. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/message.h"
 #include "report/export/export.h"
+#include "report/model/caches.h"
+#include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
 
@@ -12,7 +15,8 @@
 
 struct log {
     FILE *out;
-    struct map allocated; /* struct block, by pointer: those whose free has not been printed */
+    struct map owners;         /* struct block, by address: those that go by their real one */
+    struct map segment_stacks; /* by id: those whose allocations hold tensors */
 };
 
 static void print_row(FILE *out, uint32_t thread, uint64_t time_ns, const char *action,
@@ -30,33 +34,40 @@ static void print_row(FILE *out, uint32_t thread, uint64_t time_ns, const char *
     fprintf(out, ",%" PRIu64 ",0x0\n", bytes);
 }
 
-/* A handle is no address, and may be given out again while its memory is still mapped. */
-static uint64_t pointer_of(const struct block *block)
+static void note_segment_stack(sqlite3_stmt *row, void *log)
 {
-    return block->memory == MEMORY_ARRAY || block->memory == MEMORY_VIRTUAL
-               ? MADE_UP_POINTERS | block->id
-               : block->address;
+    table_put(&((struct log *)log)->segment_stacks, query_number(row, 0), log);
 }
 
-static void print_free(struct log *log, uint32_t thread, uint64_t time_ns,
-                       const struct block *block)
+static bool is_logged(const struct log *log, const struct usage *usage)
 {
-    if (map_get(&log->allocated, pointer_of(block)) != block)
-        return;
-    map_remove(&log->allocated, pointer_of(block));
-    print_row(log->out, thread, time_ns, "free", pointer_of(block), block->bytes);
+    return usage->space->class == CLASS_TENSOR ||
+           (usage->space->class == CLASS_DEVICE && !usage->has_tensors &&
+            !map_get(&log->segment_stacks, usage->stack->id));
 }
 
-/* A free that reaches the driver is recorded when it returns. By then another thread may have been
- * given the address, and a log must have the free first. */
+/* No two live blocks of a log may share a pointer. A handle is no address, and in a trace of
+ * format 1 an address may be reused before its free is recorded. Such blocks get made-up ones. */
 static void print_alloc(struct log *log, uint32_t thread, const struct block *block)
 {
-    const struct block *earlier = map_get(&log->allocated, pointer_of(block));
+    bool handle = block->usage->space->class == CLASS_DEVICE &&
+                  (block->memory == MEMORY_ARRAY || block->memory == MEMORY_VIRTUAL);
+    bool real = !handle && block->address && !map_get(&log->owners, block->address);
 
-    if (earlier)
-        print_free(log, thread, block->alloc_ns, earlier);
-    table_put(&log->allocated, pointer_of(block), (void *)block);
-    print_row(log->out, thread, block->alloc_ns, "allocate", pointer_of(block), block->bytes);
+    if (real)
+        table_put(&log->owners, block->address, (void *)block);
+    print_row(log->out, thread, block->alloc_ns, "allocate",
+              real ? block->address : MADE_UP_POINTERS | block->id, block->bytes);
+}
+
+static void print_free(struct log *log, const struct event *event, const struct block *block)
+{
+    bool real = map_get(&log->owners, block->address) == block;
+
+    if (real)
+        map_remove(&log->owners, block->address);
+    print_row(log->out, event->thread, event->time_ns, "free",
+              real ? block->address : MADE_UP_POINTERS | block->id, block->bytes);
 }
 
 static int compare_ids(gconstpointer a, gconstpointer b)
@@ -71,39 +82,45 @@ static void print_earlier_blocks(struct trace *trace, void *log)
     struct block *next;
 
     for (size_t cursor = 0; (next = map_next(&trace->blocks, &cursor));)
-        if (next->held && next->usage->space->class == CLASS_DEVICE)
+        if (next->held && is_logged(log, next->usage))
             g_ptr_array_add(blocks, next);
     g_ptr_array_sort(blocks, compare_ids);
     TABLE_EACH (struct block, block, blocks)
-        print_alloc(log, (uint32_t)trace->pid, block);
+        print_alloc(log, (uint32_t)trace->process.pid, block);
 }
 
-static void print_event(G_GNUC_UNUSED struct trace *trace, const struct event *event,
-                        struct space *space, const struct block *block, void *data)
+static void print_event(struct change *change, void *data)
 {
+    const struct event *event = change->event;
+    const struct block *block = change->block;
     struct log *log = data;
 
-    if (space->class != CLASS_DEVICE)
-        return;
-    if (event->kind == EVENT_OOM)
+    /* A cache's own failures are retried, and it reports those that it passes on. */
+    if (event->kind == EVENT_FRAMEWORK_OOM ||
+        (event->kind == EVENT_OOM && change->space->class == CLASS_DEVICE &&
+         !(log->segment_stacks.count &&
+           cache_behind(change->trace, trace_stack(change->trace, event->stack)))))
         print_row(log->out, event->thread, event->time_ns, "allocate failure", 0, event->bytes);
-    else if (block && event->kind == EVENT_ALLOC)
+    else if (change->allocated && is_logged(log, block->usage))
         print_alloc(log, event->thread, block);
-    else if (block && event->kind == EVENT_FREE)
-        print_free(log, event->thread, event->time_ns, block);
+    else if (change->freed && is_logged(log, block->usage))
+        print_free(log, event, block);
 }
 
 bool export_rmm(struct analysis *analysis, G_GNUC_UNUSED enum metric metric, FILE *out,
                 GError **error)
 {
     struct log log = {out};
-    const struct observer observer = {print_earlier_blocks, print_event, NULL, &log};
+    const struct pass pass = {.begin = print_earlier_blocks, .event = print_event};
     bool written;
 
     if (analysis->simulated)
         message("this trace was recorded on a simulated device");
     fputs("Thread,Time,Action,Pointer,Size,Stream\n", out);
-    written = analysis_run(analysis, &observer, error);
-    map_clear(&log.allocated);
+    written = query_each(analysis->traces->pdata[0], QUERY_SEGMENT_STACKS, note_segment_stack, &log,
+                         error) &&
+              analysis_run(analysis, &pass, &log, error);
+    map_clear(&log.owners);
+    map_clear(&log.segment_stacks);
     return written;
 }

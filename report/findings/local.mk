@@ -1,7 +1,24 @@
 src_libcommand_la_SOURCES += \
+	report/findings/bad_free.c \
+	report/findings/budget.c report/findings/budget.h \
+	report/findings/causes.c report/findings/causes.h \
+	report/findings/churn.c \
+	report/findings/device_causes.c \
 	report/findings/findings.c report/findings/findings.h \
-	report/findings/suspects.h \
-	report/findings/wording.c
+	report/findings/forgotten_lock.c \
+	report/findings/framework_causes.c \
+	report/findings/free_wait.c \
+	report/findings/gc_storm.c \
+	report/findings/growth.c \
+	report/findings/hidden_copy.c \
+	report/findings/kinds.c \
+	report/findings/leak.c report/findings/leak.h \
+	report/findings/lost_events.c \
+	report/findings/notices.c report/findings/notices.h \
+	report/findings/out_of_memory.c \
+	report/findings/outlier.c \
+	report/findings/verdict.c report/findings/verdict.h \
+	report/findings/words.c report/findings/words.h
 
 FAULTS = $(addprefix examples/faults/,churn clean forgotten_lock growth leak out_of_memory phases)
 FAULTS_BUILT = $(FAULTS:=.shared)

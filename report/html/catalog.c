@@ -85,7 +85,7 @@ static json_t *site_json(struct catalog *catalog, const struct site *site)
     const struct trace *trace = catalog->analysis->traces->pdata[0];
     json_t *totals = json_array();
     json_t *source = json_array_size(catalog->sites) < SITES_WITH_SOURCE
-                         ? source_excerpt(site->frame, trace->start_unix_ns)
+                         ? source_excerpt(site->frame, trace->process.start_unix_ns)
                          : NULL;
     const struct data_field fields[] = {
         {"frame", json_integer(frame_number(catalog, site->frame))},
@@ -161,7 +161,7 @@ static double share(uint64_t part, uint64_t whole)
 static double weight(const struct totals *part, const struct totals *whole)
 {
     double stays = MAX(share(part->at_peak.bytes, whole->at_peak.bytes),
-                       share(part->unfreed.bytes, whole->unfreed.bytes) / 2);
+                       share(part->leaked.bytes, whole->leaked.bytes) / 2);
     double churns = MAX(share(part->allocated.bytes, whole->allocated.bytes),
                         share(part->allocated.blocks, whole->allocated.blocks));
 
@@ -180,7 +180,7 @@ static double site_weight(const struct site *site, const struct analysis *analys
 
     for (int class = 0; class < MEMORY_CLASSES; class ++)
         most = MAX(most, weight(&site->totals[class], &analysis->totals[class]) /
-                             (class == CLASS_DEVICE ? 1 : 16));
+                             (class == CLASS_DEVICE || class == CLASS_TENSOR ? 1 : 16));
     return most;
 }
 
@@ -200,8 +200,9 @@ int usage_by_weight(const void *a, const void *b)
     return FALLING(first, second);
 }
 
-struct catalog *catalog_new(const struct analysis *analysis)
+struct catalog *catalog_new(const struct verdict *verdict)
 {
+    const struct analysis *analysis = verdict->analysis;
     struct catalog *catalog = g_new(struct catalog, 1);
 
     *catalog = (struct catalog){
@@ -226,7 +227,7 @@ struct catalog *catalog_new(const struct analysis *analysis)
     g_ptr_array_sort_with_data(catalog->ranked_sites, by_site_weight, (void *)analysis);
     for (guint i = 0; i < MIN(COLORED_SITES, catalog->ranked_sites->len); i++)
         site_number(catalog, catalog->ranked_sites->pdata[i]);
-    TABLE_EACH (struct finding, finding, analysis->findings)
+    TABLE_EACH (struct finding, finding, verdict->findings)
         catalog_stack(catalog, finding->stack);
     catalog->room = FIRST_ROOM;
     return catalog;

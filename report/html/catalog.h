@@ -3,14 +3,14 @@
 #ifndef GPUHEAP_REPORT_HTML_CATALOG_H
 #define GPUHEAP_REPORT_HTML_CATALOG_H
 
+#include "report/findings/verdict.h"
 #include "report/html/data.h"
-#include "report/model/analysis.h"
 
 struct catalog;
 
-/* The analysis must have run. The catalog starts with its weightiest sites, which get the page's
+/* The catalog starts with its weightiest sites, which get the page's
  * colours, and the stacks of its findings, and with room for a few more. */
-struct catalog *catalog_new(const struct analysis *analysis);
+struct catalog *catalog_new(const struct verdict *verdict);
 void catalog_free(struct catalog *catalog);
 
 /* Gives the rest of the room to the sites and stacks that allocated, the weightiest first. */

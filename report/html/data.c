@@ -1,46 +1,5 @@
 #include "report/html/data.h"
 
-#include "report/model/text.h"
-
-#define LONGEST_TEXT 2000
-
-json_t *data_object(const struct data_field *fields, size_t count)
-{
-    json_t *object = json_object();
-
-    for (size_t i = 0; i < count; i++)
-        if (fields[i].value)
-            json_object_set_new(object, fields[i].key, fields[i].value);
-    return object;
-}
-
-json_t *data_append(json_t *array, const int64_t *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_integer(values[i]));
-    return array;
-}
-
-json_t *data_number(uint64_t number)
-{
-    return number > INT64_MAX ? json_real((double)number) : json_integer((json_int_t)number);
-}
-
-json_t *data_clipped(const char *text, long most)
-{
-    g_autofree char *clean = text_clean(text);
-
-    if (g_utf8_strlen(clean, -1) <= most)
-        return json_string(clean);
-    *g_utf8_offset_to_pointer(clean, most) = '\0';
-    return json_pack("s+", clean, "…");
-}
-
-json_t *data_text(const char *text)
-{
-    return data_clipped(text, LONGEST_TEXT);
-}
-
 json_t *data_layers(const struct layers *layers)
 {
     json_t *array = json_array();
@@ -58,8 +17,8 @@ json_t *data_totals(const struct totals *totals)
         {"frees", data_number(totals->freed.blocks)},
         {"peakBlocks", data_number(totals->at_peak.blocks)},
         {"peakBytes", data_number(totals->at_peak.bytes)},
-        {"unfreedBlocks", data_number(totals->unfreed.blocks)},
-        {"unfreedBytes", data_number(totals->unfreed.bytes)},
+        {"unfreedBlocks", data_number(totals->leaked.blocks)},
+        {"unfreedBytes", data_number(totals->leaked.bytes)},
         {"cacheHits", data_number(totals->cache_hits)},
         {"lifetime", data_number(totals->lifetime_ns)},
         {"driverTime", data_number(totals->driver_ns)},

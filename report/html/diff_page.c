@@ -1,8 +1,8 @@
 /* The page of what changed between two runs. */
-#include "report/model/diff.h"
-
+#include "report/findings/verdict.h"
 #include "report/html/data.h"
 #include "report/html/document.h"
+#include "report/html/page.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
 
@@ -21,9 +21,10 @@ static const char script[] = {
 static json_t *side_json(const struct analysis *analysis)
 {
     const struct trace *trace = analysis->traces->pdata[0];
+    struct verdict *verdict = verdict_new(analysis);
     json_t *findings = json_array();
     const struct data_field fields[] = {
-        {"command", data_text(trace->command)},
+        {"command", data_text(trace->process.command)},
         {"trace", data_text(text_base_name(trace->path))},
         {"leaksCertain", json_boolean(analysis->leaks_certain)},
         {"peakLive", data_number(analysis->peak_live)},
@@ -33,8 +34,9 @@ static json_t *side_json(const struct analysis *analysis)
         {"findings", findings},
     };
 
-    TABLE_EACH (struct finding, finding, analysis->findings)
+    TABLE_EACH (struct finding, finding, verdict->findings)
         json_array_append_new(findings, data_text(finding->text));
+    verdict_free(verdict);
     return DATA_OBJECT(fields);
 }
 

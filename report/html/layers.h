@@ -27,7 +27,7 @@ static inline struct layers layers_of(const struct levels *levels)
         [LAYER_ROUNDING] = levels->live + levels->rounding,
         [LAYER_LOCKED] = levels->live + levels->rounding + levels->locked,
         [LAYER_RESERVED] = levels->reserved,
-        [LAYER_DEVICE] = levels->reserved + levels->besides,
+        [LAYER_DEVICE] = levels->reserved + levels->others,
     }};
 }
 

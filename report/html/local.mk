@@ -8,6 +8,7 @@ src_libcommand_la_SOURCES += \
 	report/html/layers.h \
 	report/html/lifetimes.c report/html/lifetimes.h \
 	report/html/moments.c report/html/moments.h \
+	report/html/page.h \
 	report/html/process.c report/html/process.h \
 	report/html/report_page.c \
 	report/html/sizes.c report/html/sizes.h \

@@ -44,7 +44,7 @@ struct group {
     uint32_t index;
 };
 
-struct change {
+struct difference {
     struct group *group;
     struct load load;
 };
@@ -70,7 +70,7 @@ struct moments {
     bool has_candidate;
     uint64_t live; /* what the groups add up to */
     uint64_t cached;
-    bool doubtful;  /* they may not agree with the replay */
+    bool doubtful;  /* they may not agree with the scan */
     int64_t credit; /* steps that may yet be spent on counting them afresh */
 };
 
@@ -85,7 +85,7 @@ struct moments *moments_new(const struct space *space, size_t limit)
     for (int stage = 0; stage < STAGES; stage++)
         moments->waiting[stage] = g_ptr_array_new();
     moments->kept = g_array_new(FALSE, FALSE, sizeof(struct moment));
-    moments->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+    moments->changes = g_array_new(FALSE, FALSE, sizeof(struct difference));
     return moments;
 }
 
@@ -159,7 +159,7 @@ static void stage_load(struct moments *moments, enum stage stage, struct group *
 static void advance(struct moments *moments, enum stage stage)
 {
     TABLE_EACH (struct group, group, moments->waiting[stage]) {
-        struct change change = {group, group->waiting[stage]};
+        struct difference change = {group, group->waiting[stage]};
 
         group->waiting[stage] = (struct load){0};
         group->listed[stage] = false;
@@ -223,13 +223,13 @@ static void recount(struct moments *moments)
         change_group(moments, group, load_negated(group->now));
     for (size_t cursor = 0; (block = map_next(&trace->blocks, &cursor));)
         if (block->usage->space == moments->space)
-            count_block(moments, block, block->held, block->lock, true);
+            count_block(moments, block, block->held, block->locked, true);
     if (moments->space->has_arena)
         recount_arena(moments);
     for (size_t cursor = 0;
          !moments->space->has_arena && (reservation = map_next(&trace->reservations, &cursor));) {
         block = reservation->block;
-        if (reservation->space == moments->space && !(block && (block->held || block->lock)))
+        if (reservation->space == moments->space && !(block && (block->held || block->locked)))
             count_cached(moments, reservation->bytes, true);
     }
     moments->doubtful = false;
@@ -278,12 +278,12 @@ static void rebuild(struct moments *moments)
     kept = moments->kept;
     changes = moments->changes;
     moments->kept = g_array_new(FALSE, FALSE, sizeof(struct moment));
-    moments->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+    moments->changes = g_array_new(FALSE, FALSE, sizeof(struct difference));
     for (guint i = 0; i <= kept->len; i++) {
         const struct moment *moment = i < kept->len ? &g_array_index(kept, struct moment, i) : NULL;
 
         for (; next < (moment ? moment->changes_end : changes->len); next++) {
-            const struct change *change = &g_array_index(changes, struct change, next);
+            const struct difference *change = &g_array_index(changes, struct difference, next);
             struct group *group = change->group;
 
             stage_load(moments, AFTER_CANDIDATE, group->stand_in ? group->stand_in : group,
@@ -315,19 +315,19 @@ void moments_event(struct moments *moments, const struct event *event, const str
 {
     const struct trace *trace = moments->space->trace;
     const struct levels *now = &moments->space->now;
+    const struct event_kind_info *kind = &event_kinds[event->kind];
     bool recached = now->cached != moments->cached;
 
     moments->credit += CREDIT_PER_EVENT;
     if (!block && !recached)
         return;
-    if (block && event->kind != EVENT_ALLOC) {
-        bool new_lock = event->kind == EVENT_LOCK && block->lock_ns == event->time_ns;
+    if (block && (kind->level == LEVEL_LOCK || kind->effect == EFFECT_CLOSES)) {
+        bool lock = kind->level == LEVEL_LOCK;
 
-        count_block(moments, block, block->held || event->kind == EVENT_FREE,
-                    event->kind == EVENT_UNLOCK || (block->lock && !new_lock), false);
+        count_block(moments, block, block->held || !lock, block->locked != lock, false);
     }
     if (block)
-        count_block(moments, block, block->held, block->lock, true);
+        count_block(moments, block, block->held, block->locked, true);
     if (recached && moments->space->has_arena)
         recount_arena(moments);
     else if (recached)
@@ -412,7 +412,8 @@ void moments_describe(const struct moments *moments, struct catalog *catalog, js
         };
 
         for (; next < kept[i].changes_end; next++) {
-            const struct change *change = &g_array_index(moments->changes, struct change, next);
+            const struct difference *change =
+                &g_array_index(moments->changes, struct difference, next);
 
             DATA_APPEND(changes, change->group->index, change->load.count, change->load.bytes,
                         change->load.size - change->load.bytes);

@@ -13,7 +13,7 @@ struct moments;
 struct moments *moments_new(const struct space *space, size_t limit);
 void moments_free(struct moments *moments);
 
-/* Takes an observer's arguments. */
+/* Takes the parts of a change. */
 void moments_event(struct moments *moments, const struct event *event, const struct block *block);
 
 /* Makes the present a moment that is never dropped. It takes time in proportion to the blocks. */

@@ -2,6 +2,9 @@
 
 #include "report/html/activity.h"
 #include "report/html/tables.h"
+#include "report/model/autopsy.h"
+#include "report/model/counts.h"
+#include "report/model/leaks.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
 
@@ -18,15 +21,23 @@ static void add_folded_level(const struct folded_level *level, void *data)
 {
     struct process_views *views = data;
     struct trace *trace = views->trace;
+    struct space *space = trace_folded_space(trace, level);
     struct folded_level period = *level;
 
-    if (level->end_ns <= trace->since_ns || level->start_ns > trace->until_ns)
+    if (!space || level->end_ns <= trace->since_ns || level->start_ns > trace->until_ns)
         return;
     period.start_ns = MAX(level->start_ns, trace->since_ns);
     period.end_ns = MIN(level->end_ns - 1, trace->until_ns);
-    timeline_add_folded(
-        process_views_space(views, trace_space(trace, level->memory, level->device))->timeline,
-        &period);
+    timeline_add_folded(process_views_space(views, space)->timeline, &period);
+    if (!space->tensors)
+        return;
+    /* Folding keeps no level of segments, so all allocations stand in for them. */
+    period.reserved_max = period.live_max;
+    period.reserved_end = period.live_end;
+    period.live_min = period.tensor_min;
+    period.live_max = period.tensor_max;
+    period.live_end = period.tensor_end;
+    timeline_add_folded(process_views_space(views, space->tensors)->timeline, &period);
 }
 
 struct process_views *process_views_new(struct trace *trace, double share, GError **error)
@@ -57,10 +68,13 @@ void process_views_free(void *views)
     g_free(own);
 }
 
-void process_views_event(struct process_views *views, const struct event *event,
-                         const struct space *space, const struct block *block)
+void process_views_event(struct process_views *views, const struct change *change)
 {
-    space_views_event(process_views_space(views, space), event, block);
+    const struct space *tensors = change->space->tensors;
+
+    space_views_event(process_views_space(views, change->space), change->event, change->block);
+    if (tensors)
+        space_views_follow(process_views_space(views, tensors), change->event, NULL);
 }
 
 /* A space in which nothing happens takes next to no room. */
@@ -108,38 +122,41 @@ static json_t *meta_json(const struct trace *trace)
     return object;
 }
 
-/* The device with the highest peak; failing that, any space that was used. */
-static uint32_t fullest_space(const struct trace *trace)
+/* The space of the main class with the highest peak; failing that, any that was used. */
+static uint32_t fullest_space(const struct trace *trace, enum memory_class main_class)
 {
+    if (trace->peak[main_class])
+        return trace->peak[main_class]->index;
     for (int class = 0; class < MEMORY_CLASSES; class ++)
         if (trace->peak[class])
             return trace->peak[class]->index;
     return 0;
 }
 
-json_t *process_views_json(struct process_views *views, struct catalog *catalog)
+json_t *process_views_json(struct process_views *views, enum memory_class main_class,
+                           struct catalog *catalog)
 {
     const struct trace *trace = views->trace;
     json_t *omitted = json_object();
     const struct data_field fields[] = {
-        {"label", data_text(trace->label)},
-        {"program", data_text(trace->program)},
-        {"command", data_text(trace->command)},
-        {"host", data_text(trace->host)},
-        {"ended", data_text(trace->ended)},
+        {"label", data_text(trace->process.label)},
+        {"program", data_text(trace->process.program)},
+        {"command", data_text(trace->process.command)},
+        {"host", data_text(trace->process.host)},
+        {"ended", data_text(trace->process.ended)},
         {"trace", data_text(text_base_name(trace->path))},
-        {"startedMs", data_number(trace->start_unix_ns / 1000000)},
+        {"startedMs", data_number(trace->process.start_unix_ns / 1000000)},
         {"offset", data_number(trace->offset_ns)},
         {"start", data_number(trace->since_ns)},
         {"end", data_number(MAX(trace->until_ns, trace->since_ns + 1))},
-        {"events", data_number(trace->events)},
+        {"events", data_number(trace_counts(trace)->events)},
         {"lostEvents", data_number(trace->lost_events)},
         {"foldedUntil", data_number(trace->folded_ns)},
-        {"leaksCertain", json_boolean(trace->leaks_certain)},
+        {"leaksCertain", json_boolean(trace_leaks_certain(trace))},
         {"meta", meta_json(trace)},
         {"totals", data_totals(&trace->totals[CLASS_DEVICE])},
-        {"fullest", data_number(fullest_space(trace))},
-        {"failures", data_number(trace->failures)},
+        {"fullest", data_number(fullest_space(trace, main_class))},
+        {"failures", data_number(trace_failures(trace)->count)},
         {"omitted", omitted},
     };
     json_t *object = DATA_OBJECT(fields);

@@ -1,4 +1,4 @@
-/* All that the page shows of one process, gathered while its trace is replayed. */
+/* All that the page shows of one process, gathered while its trace is scanned. */
 #ifndef GPUHEAP_REPORT_HTML_PROCESS_H
 #define GPUHEAP_REPORT_HTML_PROCESS_H
 
@@ -20,11 +20,10 @@ struct process_views {
     GStringChunk *names;
 };
 
-/* These three follow an observer's begin, event and end. The last must be called even if the first
+/* These three follow a pass's begin, event and end. The last must be called even if the first
  * set `error`. */
 struct process_views *process_views_new(struct trace *trace, double share, GError **error);
-void process_views_event(struct process_views *views, const struct event *event,
-                         const struct space *space, const struct block *block);
+void process_views_event(struct process_views *views, const struct change *change);
 bool process_views_finish(struct process_views *views, GError **error);
 
 void process_views_free(void *views);
@@ -33,7 +32,8 @@ void process_views_free(void *views);
 struct space_views *process_views_space(struct process_views *views, const struct space *space);
 
 /* All but the spaces, which can wait until the catalog is full. */
-json_t *process_views_json(struct process_views *views, struct catalog *catalog);
+json_t *process_views_json(struct process_views *views, enum memory_class main_class,
+                           struct catalog *catalog);
 json_t *process_views_spaces_json(struct process_views *views, struct catalog *catalog);
 
 #endif

@@ -2,9 +2,9 @@
 #include "config.h"
 
 #include "report/html/document.h"
+#include "report/html/page.h"
 #include "report/html/process.h"
 #include "report/model/table.h"
-#include "report/text/report.h"
 #include "report/text/summary.h"
 
 static const char body[] = {
@@ -36,26 +36,26 @@ static void on_begin(struct trace *trace, void *data)
     g_ptr_array_add(gathering->processes, gathering->current);
 }
 
-static void on_event(struct trace *trace G_GNUC_UNUSED, const struct event *event,
-                     struct space *space, const struct block *block, void *data)
+static void on_event(struct change *change, void *data)
 {
-    process_views_event(((struct gathering *)data)->current, event, space, block);
+    process_views_event(((struct gathering *)data)->current, change);
 }
 
-static void on_end(struct trace *trace G_GNUC_UNUSED, void *data)
+static bool on_end(struct trace *trace G_GNUC_UNUSED, void *data, GError **error G_GNUC_UNUSED)
 {
     struct gathering *gathering = data;
 
     process_views_finish(gathering->current, first_error(gathering));
+    return true;
 }
 
-static json_t *findings_json(const struct analysis *analysis, struct catalog *catalog)
+static json_t *findings_json(const struct verdict *verdict, struct catalog *catalog)
 {
     json_t *list = json_array();
 
-    TABLE_EACH (struct finding, finding, analysis->findings) {
+    TABLE_EACH (struct finding, finding, verdict->findings) {
         const struct data_field fields[] = {
-            {"kind", json_string(finding_kind_name(finding->kind))},
+            {"kind", json_string(finding->kind->name)},
             {"text", data_text(finding->text)},
             {"advice", data_text(finding->advice)},
             {"process", json_integer(finding->trace ? (int)finding->trace->index : -1)},
@@ -80,7 +80,7 @@ static json_t *gpus_json(const struct analysis *analysis)
         const struct data_field fields[] = {
             {"name", data_text(*space->name ? space->name : "GPU")},
             {"uuid", data_text(space->uuid)},
-            {"host", data_text(space->trace->host)},
+            {"host", data_text(space->trace->process.host)},
             {"capacity", data_number(space->capacity)},
             {"processes", data_number(gpu->spaces->len)},
             {"peakLive", data_number(gpu->peak_live)},
@@ -93,12 +93,13 @@ static json_t *gpus_json(const struct analysis *analysis)
     return list;
 }
 
-static json_t *processes_json(const GPtrArray *processes, struct catalog *catalog)
+static json_t *processes_json(const GPtrArray *processes, enum memory_class main_class,
+                              struct catalog *catalog)
 {
     json_t *list = json_array();
 
     TABLE_EACH (struct process_views, views, processes)
-        json_array_append_new(list, process_views_json(views, catalog));
+        json_array_append_new(list, process_views_json(views, main_class, catalog));
     catalog_fill(catalog);
     for (guint i = 0; i < processes->len; i++)
         json_object_set_new(json_array_get(list, i), "spaces",
@@ -106,30 +107,32 @@ static json_t *processes_json(const GPtrArray *processes, struct catalog *catalo
     return list;
 }
 
-static json_t *notices_json(const struct analysis *analysis)
+static json_t *notices_json(const struct verdict *verdict)
 {
     json_t *list = json_array();
 
-    TABLE_EACH (char, notice, analysis->notices)
+    TABLE_EACH (char, notice, verdict->notices)
         json_array_append_new(list, data_text(notice));
     return list;
 }
 
-static json_t *report_json(const struct analysis *analysis, const GPtrArray *processes)
+static json_t *report_json(const struct verdict *verdict, const GPtrArray *processes)
 {
-    const struct space *peak = analysis->peak[CLASS_DEVICE];
-    struct catalog *catalog = catalog_new(analysis);
+    const struct analysis *analysis = verdict->analysis;
+    const struct space *peak = analysis->peak[analysis->main_class];
+    struct catalog *catalog = catalog_new(verdict);
     json_t *totals = json_array();
     const struct data_field fields[] = {
         {"version", json_string(PACKAGE_VERSION)},
         {"simulated", json_boolean(analysis->simulated)},
         {"partial", json_boolean(analysis->partial)},
-        {"notices", notices_json(analysis)},
-        {"verdict", data_text(analysis->verdict)},
-        {"peakText", data_text(analysis->peak_text)},
-        {"findings", findings_json(analysis, catalog)},
-        {"findingsOmitted", data_number(analysis->findings_omitted)},
+        {"notices", notices_json(verdict)},
+        {"verdict", data_text(verdict->text)},
+        {"peakText", data_text(verdict->peak_text)},
+        {"findings", findings_json(verdict, catalog)},
+        {"findingsOmitted", data_number(verdict->omitted)},
         {"leaksCertain", json_boolean(analysis->leaks_certain)},
+        {"showsLeaks", json_boolean(analysis->shows_leaks)},
         {"peakLive", data_number(analysis->peak_live)},
         {"peakReserved", data_number(analysis->peak_reserved)},
         {"driverCalls", data_number(analysis->driver_calls)},
@@ -142,22 +145,23 @@ static json_t *report_json(const struct analysis *analysis, const GPtrArray *pro
 
     for (int class = 0; class < MEMORY_CLASSES; class ++)
         json_array_append_new(totals, data_totals(&analysis->totals[class]));
-    json_object_set_new(object, "processes", processes_json(processes, catalog));
+    json_object_set_new(object, "processes",
+                        processes_json(processes, analysis->main_class, catalog));
     catalog_describe(catalog, object);
     catalog_free(catalog);
     return object;
 }
 
 /* Caller frees. */
-static char *plain_text(const struct analysis *analysis)
+static char *plain_text(const struct verdict *verdict)
 {
     char *text = NULL;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
 
     if (!stream)
-        return g_strdup(analysis->verdict);
-    summary_print(analysis, stream);
+        return g_strdup(verdict->text);
+    summary_print(verdict, stream);
     fclose(stream);
     return text;
 }
@@ -166,14 +170,15 @@ bool report_write_page(struct analysis *analysis, const char *path, GError **err
 {
     g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func(process_views_free);
     struct gathering gathering = {.analysis = analysis, .processes = processes};
-    struct observer observer = {on_begin, on_event, on_end, &gathering};
+    const struct pass pass = {.begin = on_begin, .event = on_event, .end = on_end};
+    struct verdict *verdict;
     g_autofree char *text = NULL;
     json_auto_t *data = NULL;
 
     g_return_val_if_fail(!analysis->done, false);
     if (!document_check_path(path, error))
         return false;
-    if (!analysis_run(analysis, &observer, error)) {
+    if (!analysis_run(analysis, &pass, &gathering, error)) {
         g_clear_error(&gathering.error);
         return false;
     }
@@ -181,7 +186,9 @@ bool report_write_page(struct analysis *analysis, const char *path, GError **err
         g_propagate_error(error, gathering.error);
         return false;
     }
-    data = report_json(analysis, processes);
-    text = plain_text(analysis);
+    verdict = verdict_new(analysis);
+    data = report_json(verdict, processes);
+    text = plain_text(verdict);
+    verdict_free(verdict);
     return document_write(&(struct document){body, script, text, data}, path, error);
 }

@@ -1,5 +1,6 @@
 #include "report/html/space.h"
 
+#include "report/model/phases.h"
 #include "report/model/table.h"
 
 /* For all the spaces of a page together. With the catalog, they keep it under 10 MB. */
@@ -10,6 +11,7 @@
 #define USAGES 8000
 
 #define LEAST_SHARE 8
+#define FAILURES_PINNED 16
 
 size_t share_of(size_t limit, double share)
 {
@@ -53,6 +55,7 @@ void space_views_free(void *views)
     lifetimes_free(own->lifetimes);
     for (int lane = 0; lane < SPACE_LANES; lane++)
         lane_clear(&own->lanes[lane]);
+    map_clear(&own->failed);
     g_free(own);
 }
 
@@ -61,26 +64,35 @@ static void mark(struct lane *lane, const struct event *event)
     lane_add(lane, event->time_ns, event->time_ns, event->bytes, reason_name(event->reason));
 }
 
-static bool has_own_autopsy(const struct space *space, const struct event *event)
+static void note_failure(struct space_views *views, const struct event *event)
 {
-    const GPtrArray *autopsies = space->trace->autopsies;
-    const struct autopsy *latest = autopsies->len ? autopsies->pdata[autopsies->len - 1] : NULL;
+    mark(&views->lanes[LANE_OOM], event);
+    if (views->failed.count < FAILURES_PINNED && !map_get(&views->failed, event->stack)) {
+        table_put(&views->failed, event->stack, views);
+        moments_pin(views->moments, event->time_ns);
+    }
+}
 
-    return latest && latest->space == space && latest->time_ns == event->time_ns &&
-           latest->failures == 1;
+void space_views_follow(struct space_views *views, const struct event *event,
+                        const struct block *block)
+{
+    if (event->time_ns >= views->space->trace->folded_ns)
+        timeline_add(views->timeline, event->time_ns, &views->space->now);
+    moments_event(views->moments, event, block);
 }
 
 void space_views_event(struct space_views *views, const struct event *event,
                        const struct block *block)
 {
-    if (event->time_ns >= views->space->trace->folded_ns)
-        timeline_add(views->timeline, event->time_ns, &views->space->now);
-    moments_event(views->moments, event, block);
+    space_views_follow(views, event, block);
     switch (event->kind) {
     case EVENT_ALLOC:
-        sizes_add(&views->sizes, block, event->flags & EVENT_CACHE_HIT);
+    case EVENT_SUBALLOC:
+        if (block)
+            sizes_add(&views->sizes, block, event->flags & EVENT_CACHE_HIT);
         break;
     case EVENT_FREE:
+    case EVENT_SUBFREE:
         if (block)
             lifetimes_add(views->lifetimes, block, event->time_ns);
         break;
@@ -94,9 +106,8 @@ void space_views_event(struct space_views *views, const struct event *event,
         mark(&views->lanes[LANE_BAD_FREE], event);
         break;
     case EVENT_OOM:
-        mark(&views->lanes[LANE_OOM], event);
-        if (has_own_autopsy(views->space, event))
-            moments_pin(views->moments, event->time_ns);
+    case EVENT_FRAMEWORK_OOM:
+        note_failure(views, event);
         break;
     default:
         break;
@@ -138,7 +149,7 @@ static json_t *usages_json(const struct space_views *views, struct catalog *cata
 
         if (sum)
             DATA_ROW(rows, sums.slots[i].key, sum->at_peak.blocks, sum->at_peak.bytes,
-                     sum->unfreed.blocks, sum->unfreed.bytes, sum->allocated.blocks,
+                     sum->leaked.blocks, sum->leaked.bytes, sum->allocated.blocks,
                      sum->allocated.bytes);
     }
     table_free_values(&sums);
@@ -147,9 +158,10 @@ static json_t *usages_json(const struct space_views *views, struct catalog *cata
 
 static json_t *name_json(const struct space *space)
 {
-    g_autofree char *device = g_strdup_printf("GPU %d", space->device);
+    g_autofree char *device =
+        g_strdup_printf("GPU %d%s", space->device, space->parent ? " tensors" : "");
 
-    if (space->class == CLASS_DEVICE)
+    if (space->device >= 0)
         return json_string(device);
     return json_string(space->class == CLASS_PINNED ? "Pinned" : "Managed");
 }
@@ -160,6 +172,7 @@ json_t *space_views_json(struct space_views *views, struct catalog *catalog)
     json_t *lanes = json_array();
     const struct data_field fields[] = {
         {"name", name_json(space)},
+        {"tensors", json_boolean(space->parent)},
         {"model", data_text(space->name)},
         {"capacity", data_number(space->capacity)},
         {"peakPhase", data_text(space->peak_phase ? space->peak_phase->name : "")},

@@ -1,4 +1,4 @@
-/* All that the page shows of one space, gathered while its trace is replayed. */
+/* All that the page shows of one space, gathered while its trace is scanned. */
 #ifndef GPUHEAP_REPORT_HTML_SPACE_H
 #define GPUHEAP_REPORT_HTML_SPACE_H
 
@@ -26,6 +26,7 @@ struct space_views {
     struct moments *moments;
     struct lifetimes *lifetimes;
     struct sizes sizes;
+    struct map failed; /* the stacks whose first failure has been made a moment */
     struct lane lanes[SPACE_LANES];
 };
 
@@ -35,7 +36,11 @@ size_t share_of(size_t limit, double share);
 struct space_views *space_views_new(const struct space *space, double share);
 void space_views_free(void *views);
 
-/* Takes an observer's arguments. */
+/* Follows only the levels, which an event of another space may change. */
+void space_views_follow(struct space_views *views, const struct event *event,
+                        const struct block *block);
+
+/* Takes the parts of a change in this space. */
 void space_views_event(struct space_views *views, const struct event *event,
                        const struct block *block);
 

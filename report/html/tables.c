@@ -1,7 +1,10 @@
 #include "report/html/tables.h"
 
+#include "report/findings/causes.h"
 #include "report/html/space.h"
+#include "report/model/phases.h"
 #include "report/model/table.h"
+#include "report/model/tallies.h"
 
 /* For all the processes of a page together. */
 #define TALLY_ROWS 200 /* of each kind */
@@ -63,7 +66,7 @@ json_t *tables_tallies(const struct trace *trace, double share, struct catalog *
         g_autoptr(GPtrArray) ranked = g_ptr_array_new();
         size_t shown;
 
-        TABLE_EACH (struct tally, tally, trace->tallies)
+        TABLE_EACH (struct tally, tally, trace_tallies(trace))
             if (tally->kind == tally_kinds[k].kind && (tally->count || tally->unlocks))
                 g_ptr_array_add(ranked, tally);
         g_ptr_array_sort(ranked, by_tally_weight);
@@ -79,8 +82,8 @@ static int by_phase_weight(const void *a, const void *b)
 {
     const struct phase *first = *(struct phase *const *)a, *second = *(struct phase *const *)b;
 
-    if (first->unfreed.bytes != second->unfreed.bytes)
-        return FALLING(first->unfreed.bytes, second->unfreed.bytes);
+    if (first->leaked.bytes != second->leaked.bytes)
+        return FALLING(first->leaked.bytes, second->leaked.bytes);
     return FALLING(first->peak_live, second->peak_live);
 }
 
@@ -89,7 +92,7 @@ json_t *tables_phases(const struct trace *trace, double share, json_t *omitted)
     g_autoptr(GPtrArray) ranked = g_ptr_array_new();
     json_t *rows = json_array();
 
-    TABLE_EACH (struct phase, phase, trace->phases)
+    TABLE_EACH (struct phase, phase, trace_phases(trace))
         if (phase->ranges)
             g_ptr_array_add(ranked, phase);
     g_ptr_array_sort(ranked, by_phase_weight);
@@ -102,7 +105,7 @@ json_t *tables_phases(const struct trace *trace, double share, json_t *omitted)
             {"peakLive", data_number(phase->peak_live)},
             {"allocations", data_number(phase->allocated.blocks)},
             {"allocatedBytes", data_number(phase->allocated.bytes)},
-            {"unfreedBytes", data_number(phase->unfreed.bytes)},
+            {"unfreedBytes", data_number(phase->leaked.bytes)},
         };
 
         json_array_append_new(rows, DATA_OBJECT(fields));
@@ -111,8 +114,9 @@ json_t *tables_phases(const struct trace *trace, double share, json_t *omitted)
     return rows;
 }
 
-static json_t *holders_json(const GArray *holders, struct catalog *catalog)
+static json_t *holders_json(const struct autopsy *autopsy, struct catalog *catalog)
 {
+    g_autoptr(GArray) holders = autopsy_holders(autopsy);
     json_t *rows = json_array();
 
     for (guint i = 0; i < holders->len; i++) {
@@ -129,13 +133,25 @@ static json_t *holders_json(const GArray *holders, struct catalog *catalog)
     return rows;
 }
 
+/* Caller frees. */
+static char *explain(const struct autopsy *autopsy)
+{
+    GString *text = g_string_new(NULL);
+
+    autopsy_cause(autopsy)->explain(autopsy, text);
+    return g_string_free(text, FALSE);
+}
+
 static json_t *autopsy_json(const struct autopsy *autopsy, struct catalog *catalog)
 {
-    g_autofree char *explanation = autopsy_explain(autopsy);
-    struct layers layers = layers_of(&autopsy->levels);
+    const struct space *space =
+        autopsy->of_tensor && autopsy->space->tensors ? autopsy->space->tensors : autopsy->space;
+    struct levels levels = space->parent ? levels_of_tensors(&autopsy->levels) : autopsy->levels;
+    g_autofree char *explanation = explain(autopsy);
+    struct layers layers = layers_of(&levels);
     int stack = catalog_stack(catalog, autopsy->stack);
     const struct data_field fields[] = {
-        {"space", data_number(autopsy->space->index)},
+        {"space", data_number(space->index)},
         {"stack", json_integer(stack)},
         {"phase", data_text(autopsy->phase ? autopsy->phase->name : "")},
         {"time", data_number(autopsy->time_ns)},
@@ -143,11 +159,12 @@ static json_t *autopsy_json(const struct autopsy *autopsy, struct catalog *catal
         {"request", data_number(autopsy->request)},
         {"capacity", data_number(autopsy->capacity)},
         {"free", data_number(autopsy->free)},
-        {"recovered", data_number(autopsy->recovered)},
+        {"recovered", data_number(autopsy->collected)},
+        {"survived", json_boolean(autopsy->recovered)},
         {"levels", data_layers(&layers)},
-        {"cause", json_string(oom_cause_name(autopsy->cause))},
+        {"cause", json_string(autopsy_cause(autopsy)->name)},
         {"explanation", data_text(explanation)},
-        {"holders", holders_json(autopsy->holders, catalog)},
+        {"holders", holders_json(autopsy, catalog)},
     };
 
     return DATA_OBJECT(fields);
@@ -155,9 +172,11 @@ static json_t *autopsy_json(const struct autopsy *autopsy, struct catalog *catal
 
 json_t *tables_autopsies(const struct trace *trace, double share, struct catalog *catalog)
 {
+    const GPtrArray *autopsies = trace_failures(trace)->autopsies;
     json_t *rows = json_array();
 
-    for (size_t i = 0; i < MIN(trace->autopsies->len, share_of(AUTOPSIES, share)); i++)
-        json_array_append_new(rows, autopsy_json(trace->autopsies->pdata[i], catalog));
+    /* The latest matters most. */
+    for (size_t i = autopsies->len; i-- > 0 && json_array_size(rows) < share_of(AUTOPSIES, share);)
+        json_array_append_new(rows, autopsy_json(autopsies->pdata[i], catalog));
     return rows;
 }

@@ -104,9 +104,9 @@ void timeline_add_folded(struct timeline *timeline, const struct folded_level *p
     struct levels last = {.live = period->live_end,
                           .reserved = MAX(period->reserved_end, period->live_end)};
 
-    high.besides = period->used_max ? period->used_max - MIN(period->used_max, high.reserved)
-                                    : before.top[LAYER_DEVICE] - before.top[LAYER_RESERVED];
-    last.besides = high.besides;
+    high.others = period->used_max ? period->used_max - MIN(period->used_max, high.reserved)
+                                   : before.top[LAYER_DEVICE] - before.top[LAYER_RESERVED];
+    last.others = high.others;
     add_point(timeline, (struct point){period->start_ns, period->end_ns, period->start_ns,
                                        period->live_min, layers_of(&high), layers_of(&last)});
 }

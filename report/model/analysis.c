@@ -3,8 +3,10 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "report/model/autopsy.h"
 #include "report/model/gpus.h"
-#include "report/model/notices.h"
+#include "report/model/helpers.h"
+#include "report/model/leaks.h"
 #include "report/model/scan.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
@@ -38,10 +40,12 @@ static bool add_trace(struct analysis *analysis, const char *path, char **debug_
         return false;
     trace->index = analysis->traces->len;
     g_ptr_array_add(analysis->traces, trace);
-    analysis->simulated |= trace->simulated;
+    analysis->simulated |= trace->process.simulated;
     TABLE_EACH (struct trace, other, analysis->traces) {
-        if (other != trace && other->start_unix_ns == trace->start_unix_ns &&
-            other->pid == trace->pid && other->host == trace->host && other->rank == trace->rank) {
+        if (other != trace && other->process.start_unix_ns == trace->process.start_unix_ns &&
+            other->process.pid == trace->process.pid &&
+            other->process.host == trace->process.host &&
+            other->process.rank == trace->process.rank) {
             g_set_error(error, REPORT_ERROR, 0, "%s and %s are traces of the same process",
                         other->path, path);
             return false;
@@ -53,8 +57,8 @@ static bool add_trace(struct analysis *analysis, const char *path, char **debug_
 /* Those with no rank come first. The sort is stable. */
 static int compare_ranks(gconstpointer left, gconstpointer right)
 {
-    const char *a = (*(struct trace *const *)left)->rank,
-               *b = (*(struct trace *const *)right)->rank;
+    const char *a = (*(struct trace *const *)left)->process.rank,
+               *b = (*(struct trace *const *)right)->process.rank;
 
     return strlen(a) != strlen(b) ? falling(strlen(b), strlen(a)) : strcmp(a, b);
 }
@@ -77,9 +81,9 @@ static bool set_range(struct analysis *analysis, const struct input *input, GErr
     guint index = 0;
 
     TABLE_EACH (struct trace, trace, analysis->traces)
-        start = MIN(start, trace->start_unix_ns);
+        start = MIN(start, trace->process.start_unix_ns);
     TABLE_EACH (struct trace, trace, analysis->traces) {
-        trace->offset_ns = trace->start_unix_ns - start;
+        trace->offset_ns = trace->process.start_unix_ns - start;
         end = MAX(end, trace->offset_ns + trace->end_ns);
     }
     analysis->partial = input->since.set || input->until.set;
@@ -102,6 +106,20 @@ static bool set_range(struct analysis *analysis, const struct input *input, GErr
     return index > 0;
 }
 
+static bool set_device(struct analysis *analysis, int32_t device, GError **error)
+{
+    bool known = false;
+
+    TABLE_EACH (struct trace, trace, analysis->traces) {
+        trace->device = device;
+        TABLE_EACH (struct space, space, trace->spaces)
+            known |= space->device == device;
+    }
+    if (!known)
+        g_set_error(error, REPORT_ERROR, 0, "--device: no trace has a device %d", device);
+    return known;
+}
+
 struct analysis *analysis_open(const struct input *input, GError **error)
 {
     struct analysis *analysis = g_new0(struct analysis, 1);
@@ -110,12 +128,14 @@ struct analysis *analysis_open(const struct input *input, GError **error)
     symbols_init(&analysis->symbols);
     analysis->symbols.alloc_fns = g_strdupv(input->alloc_fns);
     analysis->traces = g_ptr_array_new_with_free_func(free_trace);
-    analysis->notices = g_ptr_array_new_with_free_func(g_free);
+    analysis->helpers = g_ptr_array_new();
+    analysis->whole_helpers = input->whole_helpers;
     allow_many_files();
     for (char **path = input->paths; opened && *path; path++)
         opened = add_trace(analysis, *path, input->debug_dirs, error);
     g_ptr_array_sort(analysis->traces, compare_ranks);
-    if (opened && set_range(analysis, input, error))
+    if (opened && set_range(analysis, input, error) &&
+        (!input->one_device || set_device(analysis, input->device, error)))
         return analysis;
     analysis_free(analysis);
     return NULL;
@@ -125,22 +145,21 @@ void analysis_free(struct analysis *analysis)
 {
     if (!analysis)
         return;
-    g_clear_pointer(&analysis->findings, g_ptr_array_unref);
     g_clear_pointer(&analysis->gpus, g_ptr_array_unref);
-    g_ptr_array_unref(analysis->notices);
+    g_ptr_array_unref(analysis->helpers);
     g_ptr_array_unref(analysis->traces);
     symbols_clear(&analysis->symbols);
-    g_free(analysis->verdict);
-    g_free(analysis->peak_text);
     g_free(analysis);
 }
 
 static void sum_traces(struct analysis *analysis)
 {
-    analysis->leaks_certain = true;
+    bool doubtful = false;
+
     TABLE_EACH (struct trace, trace, analysis->traces) {
         analysis->lost_events += trace->lost_events;
-        analysis->leaks_certain &= trace->leaks_certain;
+        analysis->shows_leaks |= trace_shows_leaks(trace);
+        doubtful |= !trace_leaks_certain(trace) && trace->process.ending != ENDING_REPLACED;
         TABLE_EACH (struct space, space, trace->spaces) {
             struct space **peak = &analysis->peak[space->class];
 
@@ -150,6 +169,23 @@ static void sum_traces(struct analysis *analysis)
                 analysis->driver_calls += space->driver_allocs + space->driver_frees;
         }
     }
+    analysis->leaks_certain = analysis->shows_leaks && !doubtful;
+}
+
+static enum memory_class find_main_class(const struct analysis *analysis)
+{
+    const struct space *space = analysis->peak[CLASS_DEVICE];
+    uint64_t segments = 0;
+
+    if (!analysis->peak[CLASS_TENSOR])
+        return CLASS_DEVICE;
+    if (!space)
+        return CLASS_TENSOR;
+    TABLE_EACH (struct usage, usage, space->usages)
+        segments += usage->has_tensors ? usage->totals.at_peak.bytes : 0;
+    return MAX(segments, analysis_peak(analysis, CLASS_TENSOR)) >= space->at_peak.live / 2
+               ? CLASS_TENSOR
+               : CLASS_DEVICE;
 }
 
 static void sum_sites(struct analysis *analysis, const struct space *space)
@@ -159,7 +195,8 @@ static void sum_sites(struct analysis *analysis, const struct space *space)
 
         if (space != analysis->peak[space->class])
             part.at_peak = (struct amount){0};
-        totals_add(&usage->stack->site->totals[space->class], &part);
+        if (!usage->has_tensors)
+            totals_add(&usage->stack->site->totals[space->class], &part);
         totals_add(&analysis->totals[space->class], &part);
     }
 }
@@ -179,7 +216,7 @@ static void find_outlier(struct analysis *analysis)
         return;
     highest = analysis->peak[CLASS_DEVICE]->trace;
     TABLE_EACH (struct trace, trace, analysis->traces)
-        if (trace->program == highest->program && trace_peak(trace))
+        if (trace->process.program == highest->process.program && trace_peak(trace))
             g_ptr_array_add(peers, trace);
     g_ptr_array_sort(peers, compare_peaks);
     median = peers->pdata[peers->len / 2];
@@ -190,23 +227,24 @@ static void find_outlier(struct analysis *analysis)
     }
 }
 
-static bool replay_all(struct analysis *analysis, const struct observer *observer, GError **error)
+static bool scan_all(struct analysis *analysis, const struct pass *extra, void *state,
+                     GError **error)
 {
     struct progress progress = progress_begin(analysis->traces->len);
-    bool replayed = true;
+    bool scanned = true;
 
-    for (; replayed && progress.part < progress.parts; progress.part++) {
-        struct replay *replay =
-            replay_new(analysis->traces->pdata[progress.part], observer, &progress);
+    for (; scanned && progress.part < progress.parts; progress.part++) {
+        struct scan *scan =
+            scan_new(analysis->traces->pdata[progress.part], extra, state, &progress);
 
-        replayed = replay_advance(replay, error) && replay_finish(replay, error);
-        replay_free(replay);
+        scanned = scan_advance(scan, error) && scan_finish(scan, error);
+        scan_free(scan);
     }
     progress_end(&progress);
-    return replayed;
+    return scanned;
 }
 
-bool analysis_run(struct analysis *analysis, const struct observer *observer, GError **error)
+bool analysis_run(struct analysis *analysis, const struct pass *extra, void *state, GError **error)
 {
     if (analysis->done)
         return true;
@@ -216,16 +254,17 @@ bool analysis_run(struct analysis *analysis, const struct observer *observer, GE
     }
     analysis->begun = true;
     gpus_prepare(analysis);
-    if (!replay_all(analysis, observer, error))
+    if (!scan_all(analysis, extra, state, error))
         return false;
     sum_traces(analysis);
+    analysis->main_class = find_main_class(analysis);
+    if (!analysis->whole_helpers)
+        helpers_split(analysis);
     TABLE_EACH (struct trace, trace, analysis->traces)
         TABLE_EACH (struct space, space, trace->spaces)
             sum_sites(analysis, space);
     gpus_combine(analysis);
     find_outlier(analysis);
-    findings_make(analysis);
-    notices_make(analysis);
     analysis->done = true;
     return true;
 }
@@ -234,40 +273,59 @@ struct analysis *analysis_load(const struct input *input, GError **error)
 {
     struct analysis *analysis = analysis_open(input, error);
 
-    if (analysis && !analysis_run(analysis, NULL, error))
+    if (analysis && !analysis_run(analysis, NULL, NULL, error))
         g_clear_pointer(&analysis, analysis_free);
     return analysis;
 }
 
-struct ranking {
-    enum memory_class class;
-    size_t field;
-};
-
-static uint64_t ranked_bytes(const struct site *site, const struct ranking *ranking)
+bool analysis_saw_allocation(const struct analysis *analysis)
 {
-    const char *totals = (const char *)&site->totals[ranking->class];
-
-    return ((const struct amount *)(const void *)(totals + ranking->field))->bytes;
+    TABLE_EACH (struct trace, trace, analysis->traces) {
+        if (trace_failures(trace)->count)
+            return true;
+        for (int i = 0; i < MEMORY_CLASSES; i++)
+            if (trace->totals[i].allocated.blocks)
+                return true;
+    }
+    return false;
 }
 
-static int compare_sites(gconstpointer left, gconstpointer right, gpointer ranking)
+static int compare_sites(gconstpointer left, gconstpointer right, gpointer class)
 {
     const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
-    int order = falling(ranked_bytes(a, ranking), ranked_bytes(b, ranking));
+    int order =
+        totals_compare(&a->totals[GPOINTER_TO_INT(class)], &b->totals[GPOINTER_TO_INT(class)]);
 
     return order ? order : strcmp(a->label, b->label);
 }
 
-GPtrArray *analysis_rank_sites(const struct analysis *analysis, enum memory_class class,
-                               size_t field)
+GPtrArray *analysis_sites(const struct analysis *analysis, enum memory_class class)
 {
-    struct ranking ranking = {class, field};
     GPtrArray *sites = g_ptr_array_new();
 
     TABLE_EACH (struct site, site, analysis->symbols.sites)
-        if (ranked_bytes(site, &ranking))
+        if (totals_any(&site->totals[class]))
             g_ptr_array_add(sites, site);
-    g_ptr_array_sort_with_data(sites, compare_sites, &ranking);
+    g_ptr_array_sort_with_data(sites, compare_sites, GINT_TO_POINTER(class));
     return sites;
+}
+
+const struct autopsy *analysis_fatal_failure(const struct analysis *analysis,
+                                             enum memory_class class)
+{
+    const struct autopsy *worst = NULL;
+
+    TABLE_EACH (struct trace, trace, analysis->traces) {
+        const struct autopsy *autopsy = trace_fatal_failure(trace);
+
+        if (autopsy && autopsy->space->class == class &&
+            (!worst || autopsy_need(autopsy) > autopsy_need(worst)))
+            worst = autopsy;
+    }
+    return worst;
+}
+
+const char *analysis_leak_word(const struct analysis *analysis)
+{
+    return analysis->leaks_certain ? "leaked" : "not freed yet";
 }

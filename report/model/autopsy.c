@@ -1,35 +1,36 @@
+/* What a refusal by the driver means shows only in what its thread does next: a framework may pass
+ * it on, or empty its cache and ask again. So each stays unresolved until then. */
 #include "report/model/autopsy.h"
 
+#include "report/model/caches.h"
 #include "report/model/table.h"
-#include "report/model/text.h"
+#include "report/model/tallies.h"
 
 #define AUTOPSIES_KEPT 16
 #define HOLDERS_KEPT 10
 
-/* Every context costs some memory, and every block some rounding. Neither is to blame until it is
- * more than this part of the device. */
-#define OTHERS_PART 10
-#define ROUNDING_PART 50
+/* A program that ignores errors makes the rest of its buffers before it crashes. One that makes
+ * this many has gone on with its work. */
+#define ALLOCATIONS_OF_RECOVERY 32
 
-struct share {
-    struct holder holder;
-    uint64_t largest;
-};
+extern const struct pass autopsy_pass;
 
-static void add_share(struct map *shares, const struct stack *stack, struct amount amount,
-                      bool locked)
+const struct failures *trace_failures(const struct trace *trace)
 {
-    uint64_t key = (uint64_t)stack->site->index << 1 | locked;
-    struct share *share = map_get(shares, key);
+    return trace_pass_state(trace, &autopsy_pass);
+}
 
-    if (!share)
-        table_put(shares, key, share = g_new0(struct share, 1));
-    if (amount.bytes >= share->largest) {
-        share->largest = amount.bytes;
-        share->holder.stack = stack;
-    }
-    share->holder.locked = locked;
-    amount_add(&share->holder.amount, amount);
+const struct autopsy *trace_fatal_failure(const struct trace *trace)
+{
+    const GPtrArray *autopsies = trace_failures(trace)->autopsies;
+    const struct autopsy *last = autopsies->len ? autopsies->pdata[autopsies->len - 1] : NULL;
+
+    return last && !last->recovered ? last : NULL;
+}
+
+uint64_t autopsy_need(const struct autopsy *autopsy)
+{
+    return saturating_add(autopsy->levels.live + autopsy->levels.locked, autopsy->request);
 }
 
 static int compare_holders(gconstpointer left, gconstpointer right)
@@ -39,151 +40,269 @@ static int compare_holders(gconstpointer left, gconstpointer right)
     return falling(a->amount.bytes, b->amount.bytes);
 }
 
-static GArray *find_holders(const struct space *space)
+GArray *autopsy_holders(const struct autopsy *autopsy)
 {
+    g_autoptr(GArray) shares = g_array_copy(autopsy->shares);
     GArray *holders = g_array_new(FALSE, FALSE, sizeof(struct holder));
-    struct map shares = {0};
-    const struct share *share;
-    const struct block *block;
+    struct map places = {0}; /* in `holders`, from 1 */
 
-    TABLE_EACH (struct usage, usage, space->usages)
-        if (usage->totals.live.blocks)
-            add_share(&shares, usage->stack, usage->totals.live, false);
-    for (size_t cursor = 0; (block = map_next(&space->trace->blocks, &cursor));)
-        if (!block->held && block->lock && block->usage->space == space)
-            add_share(&shares, block->lock->stack, (struct amount){1, block->bytes}, true);
-    for (size_t cursor = 0; (share = map_next(&shares, &cursor));)
-        g_array_append_val(holders, share->holder);
-    table_free_values(&shares);
+    g_array_sort(shares, compare_holders);
+    for (guint i = 0; i < shares->len; i++) {
+        struct holder share = g_array_index(shares, struct holder, i);
+        uint64_t key = (uint64_t)share.stack->site->index << 1 | share.locked;
+        guint place = GPOINTER_TO_UINT(map_get(&places, key));
+
+        if (place)
+            amount_add(&g_array_index(holders, struct holder, place - 1).amount, share.amount);
+        else
+            table_put(&places, key, GUINT_TO_POINTER(g_array_append_val(holders, share)->len));
+    }
+    map_clear(&places);
     g_array_sort(holders, compare_holders);
     return g_array_set_size(holders, MIN(holders->len, HOLDERS_KEPT));
 }
 
-static enum oom_cause find_cause(const struct autopsy *autopsy)
+static void add_shares(struct autopsy *autopsy, const struct space *space)
 {
-    const struct levels *levels = &autopsy->levels;
-    uint64_t shortfall = saturating_sub(autopsy->request, autopsy->free);
-    uint64_t unusable = levels->rounding + levels->cached;
+    TABLE_EACH (struct usage, usage, space->usages) {
+        struct holder share = {usage->stack, usage->totals.live};
 
-    if (!autopsy->capacity)
-        return levels->locked >= autopsy->request ? OOM_LOCKS : OOM_LIVE_DATA;
-    if (autopsy->request > autopsy->capacity)
-        return OOM_TOO_LARGE;
-    if (!shortfall)
-        return OOM_FRAGMENTATION;
-    if (levels->locked >= shortfall)
-        return OOM_LOCKS;
-    if (levels->besides >= shortfall && levels->besides > autopsy->capacity / OTHERS_PART)
-        return OOM_OTHER_PROCESS;
-    if (unusable >= shortfall && unusable > autopsy->capacity / ROUNDING_PART)
-        return OOM_FRAGMENTATION;
-    return OOM_LIVE_DATA;
+        if (!share.amount.blocks || usage->has_tensors)
+            continue;
+        g_array_append_val(autopsy->shares, share);
+        autopsy->unseen += usage->cache ? share.amount.bytes : 0;
+    }
 }
 
-void autopsy_perform(struct space *space, const struct event *event, uint64_t recovered,
-                     const struct phase *phase)
+static void add_locked_shares(struct autopsy *autopsy)
 {
-    struct trace *trace = space->trace;
-    const struct stack *stack = trace_stack(trace, event->stack);
-    struct autopsy *autopsy;
+    const struct space *space = autopsy->space;
+    const struct block *block;
 
-    trace->failures++;
-    TABLE_EACH (struct autopsy, earlier, trace->autopsies) {
-        if (earlier->space == space && earlier->stack == stack) {
-            earlier->failures++;
-            return;
-        }
-    }
-    if (trace->autopsies->len == AUTOPSIES_KEPT)
-        return;
-    autopsy = g_new(struct autopsy, 1);
+    for (size_t cursor = 0;
+         space->now.locked && (block = map_next(&space->trace->blocks, &cursor));)
+        if (!block->held && block->locked && block->usage->space == space)
+            g_array_append_vals(autopsy->shares,
+                                &(struct holder){block->lock->stack, {1, block->bytes}, true}, 1);
+}
+
+/* `refusal` is the driver's, or NULL. */
+static struct autopsy *autopsy_new(const struct change *change, const struct event *refusal)
+{
+    struct space *space = change->space->parent ? change->space->parent : change->space;
+    struct autopsy *autopsy = g_new(struct autopsy, 1);
+
     *autopsy = (struct autopsy){
         .space = space,
-        .stack = stack,
-        .phase = phase,
-        .time_ns = event->time_ns,
+        .stack = trace_stack(change->trace, change->event->stack),
+        .phase = change->phase,
+        .event = refusal ? *refusal : (struct event){0},
+        .id = change->event->id,
+        .time_ns = change->event->time_ns,
         .failures = 1,
-        .request = event->bytes,
-        .recovered = recovered,
+        .request = change->event->bytes,
         .levels = space->now,
-        .holders = find_holders(space),
+        .shares = g_array_new(FALSE, FALSE, sizeof(struct holder)),
     };
-    if (space->class == CLASS_DEVICE && event->ref) {
-        autopsy->capacity = event->ref;
-        autopsy->free = event->detail;
-        autopsy->levels.besides = saturating_sub(event->ref, event->detail + space->now.reserved);
+    add_shares(autopsy, space);
+    if (space->tensors)
+        add_shares(autopsy, space->tensors);
+    add_locked_shares(autopsy);
+    if (space->class == CLASS_DEVICE && refusal && refusal->ref) {
+        autopsy->capacity = refusal->ref;
+        autopsy->free = refusal->detail;
+        autopsy->levels.others =
+            saturating_sub(refusal->ref, refusal->detail + space->now.reserved);
+    } else if (!refusal) {
+        autopsy->capacity = space->capacity;
+        autopsy->free = saturating_sub(space->capacity, space->now.reserved + space->now.others);
     }
-    autopsy->cause = find_cause(autopsy);
-    g_ptr_array_add(trace->autopsies, autopsy);
+    return autopsy;
 }
 
-void autopsy_free(void *autopsy)
+static void autopsy_free(void *autopsy)
 {
-    g_array_unref(((struct autopsy *)autopsy)->holders);
+    g_array_unref(((struct autopsy *)autopsy)->shares);
     g_free(autopsy);
 }
 
-const char *oom_cause_name(enum oom_cause cause)
+/* Takes over an autopsy of a failure that the program was told of. */
+static void keep(struct failures *failures, struct autopsy *autopsy)
 {
-    static const char *const names[] = {
-        [OOM_LIVE_DATA] = "live_data",         [OOM_LOCKS] = "locks",
-        [OOM_FRAGMENTATION] = "fragmentation", [OOM_OTHER_PROCESS] = "other_process",
-        [OOM_TOO_LARGE] = "too_large",
-    };
+    GPtrArray *kept = failures->autopsies;
 
-    return names[cause];
+    for (guint i = 0; i < kept->len; i++) {
+        struct autopsy *earlier = kept->pdata[i];
+
+        if (earlier->space != autopsy->space || earlier->stack != autopsy->stack)
+            continue;
+        autopsy->failures += earlier->failures;
+        /* An attempt straight after the first finds nothing left to collect. */
+        if (!earlier->later_allocations)
+            autopsy->collected += earlier->collected;
+        g_ptr_array_remove_index(kept, i);
+        break;
+    }
+    if (kept->len == AUTOPSIES_KEPT)
+        g_ptr_array_remove_index(kept, kept->len - 1);
+    g_ptr_array_add(kept, autopsy);
 }
 
-static void name_holder(GString *text, const struct autopsy *autopsy, bool locked)
+static void on_refusal(const struct change *change, struct failures *failures)
 {
-    uint64_t whole = locked ? autopsy->levels.locked : autopsy->levels.live;
+    const struct event *event = change->event, *gc = &failures->last_gc;
+    struct autopsy *earlier = map_remove(&failures->unresolved, event->thread);
+    struct autopsy *autopsy = autopsy_new(change, event);
 
-    for (guint i = 0; i < autopsy->holders->len; i++) {
-        const struct holder *holder = &g_array_index(autopsy->holders, struct holder, i);
+    if (gc->id && gc->thread == event->thread && gc->stack == event->stack)
+        autopsy->collected = gc->bytes;
+    failures->last_gc.id = 0;
+    if (change->space->class == CLASS_DEVICE)
+        autopsy->cache = cache_behind(change->trace, autopsy->stack);
+    failures->count++;
+    /* A cache asks a second time before it gives up. */
+    if (earlier && earlier->cache && autopsy->cache && earlier->request == autopsy->request) {
+        autopsy->collected += earlier->collected;
+        failures->count--;
+        autopsy_free(earlier);
+    } else if (earlier) {
+        keep(failures, earlier);
+    }
+    table_put(&failures->unresolved, event->thread, autopsy);
+}
 
-        if (holder->locked == locked) {
-            g_string_append_printf(
-                text, ", %s of it %s %s",
-                holder->amount.bytes == whole ? "all" : text_bytes(holder->amount.bytes).s,
-                locked ? "locked by" : "from", holder->stack->site->label);
-            return;
-        }
+static void on_framework_failure(const struct change *change, struct failures *failures)
+{
+    struct autopsy *refused = map_remove(&failures->unresolved, change->event->thread);
+    struct autopsy *autopsy = autopsy_new(change, refused ? &refused->event : NULL);
+
+    autopsy->cache = cache_of_event(change->event);
+    autopsy->of_tensor = true;
+    failures->count += !refused;
+    if (refused) {
+        autopsy->collected = refused->collected;
+        autopsy_free(refused);
+    }
+    keep(failures, autopsy);
+}
+
+static void resolve(struct trace *trace, struct failures *failures, const struct event *success)
+{
+    struct autopsy *autopsy = map_remove(&failures->unresolved, success->thread);
+
+    if (!autopsy)
+        return;
+    if (autopsy->cache &&
+        (success->bytes == autopsy->request || cache_shows_tensors(trace, autopsy->cache))) {
+        failures->count--;
+        failures->retries++;
+        failures->retrier = autopsy->cache;
+        autopsy_free(autopsy);
+    } else {
+        keep(failures, autopsy);
     }
 }
 
-char *autopsy_explain(const struct autopsy *autopsy)
+static void note_success(struct trace *trace, struct autopsy *autopsy, const struct event *success)
 {
-    const struct levels *levels = &autopsy->levels;
-    GString *text = g_string_new(NULL);
-
-    switch (autopsy->cause) {
-    case OOM_TOO_LARGE:
-        g_string_printf(text, "The request is larger than the whole device, which has %s",
-                        text_bytes(autopsy->capacity).s);
-        break;
-    case OOM_LOCKS:
-        g_string_printf(text, "The cause is locks: %s stayed locked after its owner let go",
-                        text_bytes(levels->locked).s);
-        name_holder(text, autopsy, true);
-        break;
-    case OOM_OTHER_PROCESS:
-        g_string_printf(text,
-                        "The likely cause is another process: %s of the device's %s was in use "
-                        "outside this one's allocations",
-                        text_bytes(levels->besides).s, text_bytes(autopsy->capacity).s);
-        break;
-    case OOM_FRAGMENTATION:
-        g_string_printf(text,
-                        "The cause is fragmentation: %s was free and %s more held no data, but not "
-                        "in a piece that the driver could hand out",
-                        text_bytes(autopsy->free).s,
-                        text_bytes(levels->rounding + levels->cached).s);
-        break;
-    case OOM_LIVE_DATA:
-        g_string_printf(text, "The cause is live data: the program held %s",
-                        text_bytes(levels->live).s);
-        name_holder(text, autopsy, false);
-        break;
-    }
-    return g_string_free(g_string_append_c(text, '.'), FALSE);
+    if (autopsy->site_succeeded || autopsy->later_allocations >= ALLOCATIONS_OF_RECOVERY ||
+        autopsy->space != trace_space(trace, success->memory, success->device))
+        return;
+    autopsy->later_allocations++;
+    autopsy->site_succeeded = trace_stack(trace, success->stack)->site == autopsy->stack->site;
 }
+
+static void follow_recovery(struct trace *trace, const struct event *event, void *state)
+{
+    struct failures *failures = state;
+    struct autopsy *unresolved;
+
+    if (!failures->count || (event->kind != EVENT_ALLOC && event->kind != EVENT_SUBALLOC))
+        return;
+    resolve(trace, failures, event);
+    TABLE_EACH (struct autopsy, autopsy, failures->autopsies)
+        note_success(trace, autopsy, event);
+    for (size_t cursor = 0; (unresolved = map_next(&failures->unresolved, &cursor));)
+        note_success(trace, unresolved, event);
+}
+
+static void on_event(struct change *change, void *state)
+{
+    const struct event *event = change->event;
+    struct failures *failures = state;
+
+    if (event->kind == EVENT_GC && event->reason == REASON_OOM)
+        failures->last_gc = *event;
+    else if (event->kind == EVENT_OOM)
+        on_refusal(change, failures);
+    else if (event->kind == EVENT_FRAMEWORK_OOM)
+        on_framework_failure(change, failures);
+    else
+        follow_recovery(change->trace, event, failures);
+}
+
+/* The order of folded events is lost, so a cache's refusals cannot be told from its retries. */
+void failures_add_folded(struct trace *trace, const struct folded_total *total)
+{
+    struct failures *failures = trace_pass_state(trace, &autopsy_pass);
+
+    if (total->kind == EVENT_FRAMEWORK_OOM ||
+        (total->kind == EVENT_OOM &&
+         !cache_shows_tensors(trace, cache_behind(trace, trace_stack(trace, total->stack)))))
+        failures->count += total->count;
+}
+
+static bool has_recovered(const struct autopsy *autopsy, enum ending ending)
+{
+    if (ending == ENDING_FAILURE)
+        return autopsy->site_succeeded || autopsy->later_allocations >= ALLOCATIONS_OF_RECOVERY;
+    return ending == ENDING_SUCCESS || autopsy->later_allocations;
+}
+
+static int compare_ids(gconstpointer a, gconstpointer b)
+{
+    return falling((*(struct autopsy *const *)b)->id, (*(struct autopsy *const *)a)->id);
+}
+
+static bool end(struct trace *trace, void *state, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(GPtrArray) unresolved = g_ptr_array_new();
+    struct failures *failures = state;
+    struct autopsy *next;
+
+    for (size_t cursor = 0; (next = map_next(&failures->unresolved, &cursor));)
+        g_ptr_array_add(unresolved, next);
+    map_clear(&failures->unresolved);
+    g_ptr_array_sort(unresolved, compare_ids);
+    TABLE_EACH (struct autopsy, autopsy, unresolved)
+        keep(failures, autopsy);
+    g_ptr_array_sort(failures->autopsies, compare_ids);
+    TABLE_EACH (struct autopsy, autopsy, failures->autopsies)
+        autopsy->recovered = has_recovered(autopsy, trace->process.ending);
+    return true;
+}
+
+static bool open_failures(G_GNUC_UNUSED struct trace *trace, void *failures,
+                          G_GNUC_UNUSED GError **error)
+{
+    ((struct failures *)failures)->autopsies = g_ptr_array_new_with_free_func(autopsy_free);
+    return true;
+}
+
+static void clear(void *state)
+{
+    struct failures *failures = state;
+    struct autopsy *autopsy;
+
+    for (size_t cursor = 0; (autopsy = map_next(&failures->unresolved, &cursor));)
+        autopsy_free(autopsy);
+    map_clear(&failures->unresolved);
+    g_clear_pointer(&failures->autopsies, g_ptr_array_unref);
+}
+
+const struct pass autopsy_pass = {.size = sizeof(struct failures),
+                                  .open = open_failures,
+                                  .event = on_event,
+                                  .later = follow_recovery,
+                                  .end = end,
+                                  .clear = clear};

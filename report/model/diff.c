@@ -12,13 +12,14 @@
 struct group {
     GPtrArray *old;
     GPtrArray *new;
+    enum memory_class class;
 };
 
-static const struct totals *totals_of(const struct site *site)
+static const struct totals *totals_of(const struct site *site, enum memory_class class)
 {
     static const struct totals none;
 
-    return site ? &site->totals[CLASS_DEVICE] : &none;
+    return site ? &site->totals[class] : &none;
 }
 
 /* Leaves out what a rebuild may change: folders, lines, and the suffixes of optimised clones. */
@@ -39,17 +40,18 @@ static void group_free(void *data)
     g_free(group);
 }
 
-static void group_sites(GHashTable *groups, const struct analysis *analysis, bool new)
+static void group_sites(GHashTable *groups, const struct analysis *analysis,
+                        enum memory_class class, bool new)
 {
     TABLE_EACH (struct site, site, analysis->symbols.sites) {
         g_autofree char *key = group_key(site->frame);
         struct group *group = g_hash_table_lookup(groups, key);
 
-        if (!totals_of(site)->allocated.blocks && !totals_of(site)->at_peak.blocks)
+        if (!totals_any(&site->totals[class]))
             continue;
         if (!group) {
             group = g_new(struct group, 1);
-            *group = (struct group){g_ptr_array_new(), g_ptr_array_new()};
+            *group = (struct group){g_ptr_array_new(), g_ptr_array_new(), class};
             g_hash_table_insert(groups, g_steal_pointer(&key), group);
         }
         g_ptr_array_add(new ? group->new : group->old, site);
@@ -73,9 +75,9 @@ static uint64_t distance(uint64_t a, uint64_t b)
 
 /* Any pair scores, so that as many sites as possible find a partner. Where a site was added or
  * removed, those that behave alike stay together. */
-static unsigned likeness(const struct site *old, const struct site *new)
+static unsigned likeness(const struct site *old, const struct site *new, enum memory_class class)
 {
-    const struct totals *a = totals_of(old), *b = totals_of(new);
+    const struct totals *a = totals_of(old, class), *b = totals_of(new, class);
     uint64_t lines = distance(old->frame->line, new->frame->line);
 
     return 8 + 8 * (a->largest == b->largest) + 4 * (a->allocated.blocks == b->allocated.blocks) +
@@ -83,20 +85,26 @@ static unsigned likeness(const struct site *old, const struct site *new)
            2 * (strcmp(old->frame->function, new->frame->function) == 0);
 }
 
-static void add_row(struct diff *diff, const struct site *old, const struct site *new)
+static bool are_alike(const struct totals *a, const struct totals *b)
 {
-    struct diff_row row = {old, new, *totals_of(old), *totals_of(new)};
+    return a->at_peak.bytes == b->at_peak.bytes && a->unfreed.bytes == b->unfreed.bytes &&
+           a->allocated.bytes == b->allocated.bytes && a->allocated.blocks == b->allocated.blocks;
+}
 
-    if (row.old.at_peak.bytes == row.new.at_peak.bytes &&
-        row.old.unfreed.bytes == row.new.unfreed.bytes &&row.old.allocated.bytes ==
-            row.new.allocated.bytes &&row.old.allocated.blocks == row.new.allocated.blocks)
+static void add_row(struct diff *diff, const struct site *old, const struct site *new,
+                    enum memory_class class)
+{
+    struct diff_row row = {old, new, *totals_of(old, class), *totals_of(new, class), class};
+
+    if (are_alike(&row.old, &row.new))
         diff->unchanged++;
     else
         g_array_append_val(diff->rows, row);
 }
 
 /* Pairs two lists of sites in order, for the highest sum of likeness. */
-static void align(struct diff *diff, void **old, size_t olds, void **new, size_t news)
+static void align(struct diff *diff, void **old, size_t olds, void **new, size_t news,
+                  enum memory_class class)
 {
     size_t stride = news + 1, i = 0, j = 0;
     g_autofree unsigned *best = g_new0(unsigned, (olds + 1) * stride); /* of the lists' tails */
@@ -105,18 +113,19 @@ static void align(struct diff *diff, void **old, size_t olds, void **new, size_t
         for (size_t b = news; b-- > 0;) {
             unsigned *cell = &best[a * stride + b];
 
-            *cell = MAX(cell[stride + 1] + likeness(old[a], new[b]), MAX(cell[stride], cell[1]));
+            *cell =
+                MAX(cell[stride + 1] + likeness(old[a], new[b], class), MAX(cell[stride], cell[1]));
         }
     }
     while (i < olds || j < news) {
         const unsigned *cell = &best[i * stride + j];
 
-        if (i < olds && j < news && *cell == cell[stride + 1] + likeness(old[i], new[j]))
-            add_row(diff, old[i++], new[j++]);
+        if (i < olds && j < news && *cell == cell[stride + 1] + likeness(old[i], new[j], class))
+            add_row(diff, old[i++], new[j++], class);
         else if (j == news || (i < olds && *cell == cell[stride]))
-            add_row(diff, old[i++], NULL);
+            add_row(diff, old[i++], NULL, class);
         else
-            add_row(diff, NULL, new[j++]);
+            add_row(diff, NULL, new[j++], class);
     }
 }
 
@@ -131,7 +140,7 @@ static void compare_group(G_GNUC_UNUSED void *key, void *value, void *diff)
         align(diff, done < olds ? group->old->pdata + done : NULL,
               MIN(saturating_sub(olds, done), ALIGNED_AT_ONCE),
               done < news ? group->new->pdata + done : NULL,
-              MIN(saturating_sub(news, done), ALIGNED_AT_ONCE));
+              MIN(saturating_sub(news, done), ALIGNED_AT_ONCE), group->class);
 }
 
 static int64_t change(uint64_t old, uint64_t new)
@@ -143,9 +152,9 @@ static int64_t change(uint64_t old, uint64_t new)
 static int64_t growth_of(const struct diff_row *row)
 {
     int64_t peak = change(row->old.at_peak.bytes, row->new.at_peak.bytes);
-    int64_t unfreed = change(row->old.unfreed.bytes, row->new.unfreed.bytes);
+    int64_t leaked = change(row->old.leaked.bytes, row->new.leaked.bytes);
 
-    return peak > 0 || unfreed > 0 ? MAX(peak, unfreed) : MIN(peak, unfreed);
+    return peak > 0 || leaked > 0 ? MAX(peak, leaked) : MIN(peak, leaked);
 }
 
 static const char *label_of(const struct diff_row *row)
@@ -167,14 +176,17 @@ static int compare_rows(gconstpointer left, gconstpointer right)
 
 static char *make_verdict(const struct diff *diff)
 {
-    uint64_t old = diff->old->peak_live, new = diff->new->peak_live;
+    bool tensors = diff->main_class == CLASS_TENSOR;
+    uint64_t old = tensors ? analysis_peak(diff->old, CLASS_TENSOR) : diff->old->peak_live;
+    uint64_t new = tensors ? analysis_peak(diff->new, CLASS_TENSOR) : diff->new->peak_live;
+    const char *peak = tensors ? "The peak of tensors" : "The peak";
     const struct diff_row *first = (const struct diff_row *)(const void *)diff->rows->data;
     GString *text = g_string_new(NULL);
 
     if (old == new)
-        g_string_printf(text, "The peak stayed at %s.", text_bytes(new).s);
+        g_string_printf(text, "%s stayed at %s.", peak, text_bytes(new).s);
     else
-        g_string_printf(text, "The peak %s by %s, to %s.", new > old ? "rose" : "fell",
+        g_string_printf(text, "%s %s by %s, to %s.", peak, new > old ? "rose" : "fell",
                         text_bytes(distance(old, new)).s, text_bytes(new).s);
     if (!diff->rows->len)
         g_string_append(text, " No site changed.");
@@ -186,16 +198,24 @@ static char *make_verdict(const struct diff *diff)
     return g_string_free(text, FALSE);
 }
 
-struct diff *diff_new(const struct analysis *old, const struct analysis *new)
+static void compare_class(struct diff *diff, enum memory_class class)
 {
     g_autoptr(GHashTable) groups =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, group_free);
+
+    group_sites(groups, diff->old, class, false);
+    group_sites(groups, diff->new, class, true);
+    g_hash_table_foreach(groups, compare_group, diff);
+}
+
+struct diff *diff_new(const struct analysis *old, const struct analysis *new)
+{
     struct diff *diff = g_new(struct diff, 1);
 
     *diff = (struct diff){old, new, g_array_new(FALSE, FALSE, sizeof(struct diff_row))};
-    group_sites(groups, old, false);
-    group_sites(groups, new, true);
-    g_hash_table_foreach(groups, compare_group, diff);
+    diff->main_class = old->main_class == new->main_class ? old->main_class : CLASS_DEVICE;
+    compare_class(diff, CLASS_DEVICE);
+    compare_class(diff, CLASS_TENSOR);
     g_array_sort(diff->rows, compare_rows);
     diff->verdict = make_verdict(diff);
     return diff;
@@ -206,4 +226,17 @@ void diff_free(struct diff *diff)
     g_array_unref(diff->rows);
     g_free(diff->verdict);
     g_free(diff);
+}
+
+bool diff_helpers_agree(const struct analysis *old, const struct analysis *new)
+{
+    bool agree = old->helpers->len == new->helpers->len;
+
+    for (guint i = 0; agree && i < old->helpers->len; i++) {
+        g_autofree char *a = group_key(((struct site *)old->helpers->pdata[i])->frame);
+        g_autofree char *b = group_key(((struct site *)new->helpers->pdata[i])->frame);
+
+        agree = strcmp(a, b) == 0;
+    }
+    return agree;
 }

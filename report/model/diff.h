@@ -5,12 +5,13 @@
 
 #include "report/model/analysis.h"
 
-/* Device memory. The totals of a side that lacks the site are zero. */
+/* Allocations of device memory, or tensors. The totals of a side that lacks the site are zero. */
 struct diff_row {
     const struct site *old_site; /* NULL for a new site */
     const struct site *new_site; /* NULL for one that is gone */
     struct totals old;
     struct totals new;
+    enum memory_class class;
 };
 
 /* The site as it now is, or as it was if it is gone. */
@@ -25,14 +26,16 @@ struct diff {
     const struct analysis *new;
     GArray *rows; /* struct diff_row: those that changed, what grew most first */
     unsigned unchanged;
-    char *verdict; /* a sentence */
+    enum memory_class main_class; /* CLASS_TENSOR if it is that of both runs */
+    char *verdict;                /* a sentence */
 };
 
 /* Both analyses must have run, and must outlive the result. */
 struct diff *diff_new(const struct analysis *old, const struct analysis *new);
-void diff_free(struct diff *diff);
 
-/* Writes it as one HTML file. */
-bool diff_write_page(const struct diff *diff, const char *path, GError **error);
+/* Whether both runs split the same helpers by caller. If not, their sites cannot be matched. */
+bool diff_helpers_agree(const struct analysis *old, const struct analysis *new);
+
+void diff_free(struct diff *diff);
 
 #endif

@@ -10,14 +10,15 @@ struct point {
     uint64_t reserved;
 };
 
-/* Each point is stored as three differences from the one before, in seven bits a byte. */
+/* A space's levels over time. Each point is stored as three differences from the one before, in
+ * seven bits a byte. */
 struct level_log {
     GString *bytes;
     struct point last;
 };
 
 struct cursor {
-    const struct space *space;
+    const GString *bytes;
     const char *at;
     struct point now;
     struct point next;
@@ -46,7 +47,7 @@ static void add_difference(const char **at, uint64_t *number)
     *number += value & 1 ? -(value >> 1) : value >> 1;
 }
 
-void level_log_add(struct level_log *log, uint64_t time_ns, const struct levels *levels)
+static void level_log_add(struct level_log *log, uint64_t time_ns, const struct levels *levels)
 {
     if (levels->live == log->last.live && levels->reserved == log->last.reserved)
         return;
@@ -56,11 +57,41 @@ void level_log_add(struct level_log *log, uint64_t time_ns, const struct levels 
     log->last = (struct point){time_ns, levels->live, levels->reserved};
 }
 
-void level_log_free(struct level_log *log)
+static void log_levels(struct map *logs, const struct space *space, uint64_t time_ns)
 {
+    struct level_log *log = map_get(logs, space->index);
+
     if (log)
+        level_log_add(log, time_ns, &space->now);
+}
+
+static void log_start(struct trace *trace, void *logs)
+{
+    TABLE_EACH (struct space, space, trace->spaces)
+        log_levels(logs, space, trace->since_ns);
+}
+
+static void log_change(struct change *change, void *logs)
+{
+    log_levels(logs, change->space, change->event->time_ns);
+}
+
+static void clear_logs(void *logs)
+{
+    struct level_log *log;
+
+    for (size_t cursor = 0; (log = map_next(logs, &cursor));)
         g_string_free(log->bytes, TRUE);
-    g_free(log);
+    table_free_values(logs);
+}
+
+const struct pass level_log_pass = {
+    .size = sizeof(struct map), .begin = log_start, .event = log_change, .clear = clear_logs};
+
+/* struct level_log, by the index of its space. */
+static struct map *logs_of(const struct trace *trace)
+{
+    return trace_pass_state(trace, &level_log_pass);
 }
 
 void gpu_free(void *gpu)
@@ -107,17 +138,17 @@ void gpus_prepare(struct analysis *analysis)
         if (gpu->spaces->len < 2)
             continue;
         TABLE_EACH (struct space, space, gpu->spaces) {
-            space->log = g_new0(struct level_log, 1);
-            space->log->bytes = g_string_new(NULL);
+            struct level_log *log = g_new0(struct level_log, 1);
+
+            log->bytes = g_string_new(NULL);
+            table_put(logs_of(space->trace), space->index, log);
         }
     }
 }
 
 static bool cursor_step(struct cursor *cursor)
 {
-    const GString *bytes = cursor->space->log->bytes;
-
-    if (cursor->at == bytes->str + bytes->len)
+    if (cursor->at == cursor->bytes->str + cursor->bytes->len)
         return false;
     add_difference(&cursor->at, &cursor->next.time_ns);
     add_difference(&cursor->at, &cursor->next.live);
@@ -146,11 +177,13 @@ static void merge_logs(struct gpu *gpu)
     size_t count = 0;
 
     TABLE_EACH (struct space, space, gpu->spaces) {
+        struct level_log *log = map_get(logs_of(space->trace), space->index);
+
         /* Whatever a process still holds goes back to the driver when it ends. */
-        if (!space->trace->running)
-            level_log_add(space->log, space->trace->until_ns + 1, &(struct levels){0});
+        if (!space->trace->process.running)
+            level_log_add(log, space->trace->until_ns + 1, &(struct levels){0});
         heap[count] = (struct cursor){
-            .space = space, .at = space->log->bytes->str, .next.time_ns = space->trace->offset_ns};
+            .bytes = log->bytes, .at = log->bytes->str, .next.time_ns = space->trace->offset_ns};
         count += cursor_step(&heap[count]);
     }
     for (size_t i = count; i-- > 0;)
@@ -187,6 +220,5 @@ void gpus_combine(struct analysis *analysis)
         analysis->peak_reserved = MAX(analysis->peak_reserved, gpu->peak_reserved);
     }
     TABLE_EACH (struct trace, trace, analysis->traces)
-        TABLE_EACH (struct space, space, trace->spaces)
-            g_clear_pointer(&space->log, level_log_free);
+        clear_logs(logs_of(trace));
 }

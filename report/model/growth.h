@@ -8,14 +8,7 @@
 #ifndef GPUHEAP_REPORT_MODEL_GROWTH_H
 #define GPUHEAP_REPORT_MODEL_GROWTH_H
 
-#include "report/model/trace.h"
-
-/* How far the whole process has come. */
-struct pace {
-    uint64_t time_ns;
-    uint64_t allocs;
-    uint64_t frees;
-};
+#include "report/model/pass.h"
 
 struct growth {
     const struct usage *usage; /* of the site's stacks, the one that grew most */
@@ -24,12 +17,12 @@ struct growth {
     uint64_t bytes;               /* gained between those times */
     uint64_t bytes_per_iteration; /* each time that the stack allocates; 0 if unknown */
     uint64_t bytes_per_hour;
+    /* It rose up to the last allocation of a run so brief that this may have been its start-up.
+     * That makes no finding, but counts against a budget. */
+    bool doubtful;
 };
 
-/* Call after each allocation has been counted in its usage. */
-void growth_note(struct usage *usage, const struct pace *pace);
-
-/* Fills in trace.growths, while the trace still has its blocks. */
-void growth_find(struct trace *trace, const struct pace *end);
+/* After the scan: of struct growth. Segments are left to their tensors, where those are seen. */
+GArray *trace_growths(const struct trace *trace);
 
 #endif

@@ -1,20 +1,27 @@
 src_libcommand_la_SOURCES += \
 	report/model/analysis.c report/model/analysis.h \
 	report/model/autopsy.c report/model/autopsy.h \
+	report/model/caches.c report/model/caches.h \
+	report/model/counts.c report/model/counts.h \
 	report/model/diff.c report/model/diff.h \
 	report/model/folded.c \
 	report/model/frames.c \
 	report/model/gpus.c report/model/gpus.h \
 	report/model/growth.c report/model/growth.h \
-	report/model/input.c report/model/input.h \
+	report/model/helpers.c report/model/helpers.h \
+	report/model/leaks.c report/model/leaks.h \
 	report/model/lines.c report/model/lines.h \
-	report/model/notices.c report/model/notices.h \
+	report/model/pass.h \
+	report/model/passes.c \
 	report/model/phases.c report/model/phases.h \
+	report/model/process.c report/model/process.h \
 	report/model/progress.c report/model/progress.h \
 	report/model/queries.c report/model/queries.h \
 	report/model/scan.c report/model/scan.h \
+	report/model/space.c report/model/space.h \
 	report/model/stacks.c report/model/stacks.h \
 	report/model/table.h \
+	report/model/tallies.c report/model/tallies.h \
 	report/model/text.c report/model/text.h \
 	report/model/totals.c report/model/totals.h \
 	report/model/trace.c report/model/trace.h

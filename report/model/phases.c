@@ -15,6 +15,7 @@ struct range {
 
 struct phases {
     struct trace *trace;
+    GPtrArray *all; /* struct phase */
     GHashTable *by_name;
     GArray *ranges;     /* by rising start */
     guint next;         /* the first that has not opened */
@@ -22,8 +23,17 @@ struct phases {
     struct map threads; /* a GPtrArray of each thread's ranges, the latest last; some have closed */
     GPtrArray *open;    /* struct phase */
     uint64_t now_ns;
-    uint64_t due_ns;
+    uint64_t due_ns;  /* when the next range opens or closes */
+    uint64_t live;    /* on the fullest device, since the last event */
+    uint64_t tensors; /* likewise */
 };
+
+extern const struct pass phases_pass;
+
+const GPtrArray *trace_phases(const struct trace *trace)
+{
+    return ((struct phases *)trace_pass_state(trace, &phases_pass))->all;
+}
 
 static char *without_numbers(const char *name)
 {
@@ -37,7 +47,7 @@ static char *without_numbers(const char *name)
 
 static struct phase *phase_named(struct phases *phases, const char *name)
 {
-    GPtrArray *all = phases->trace->phases;
+    GPtrArray *all = phases->all;
     struct phase *phase = g_hash_table_lookup(phases->by_name, name);
     g_autofree char *general = NULL;
 
@@ -69,37 +79,39 @@ static void add_range(const char *name, uint64_t start_ns, uint64_t end_ns, uint
     g_array_append_val(phases->ranges, range);
 }
 
-struct phases *phases_load(struct trace *trace, GError **error)
+static bool open_phases(struct trace *trace, void *phases, GError **error)
 {
-    struct phases *phases = g_new(struct phases, 1);
-
-    *phases = (struct phases){
+    *(struct phases *)phases = (struct phases){
         .trace = trace,
+        .all = g_ptr_array_new_with_free_func(g_free),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .ranges = g_array_new(FALSE, FALSE, sizeof(struct range)),
         .by_end = g_sequence_new(NULL),
         .open = g_ptr_array_new(),
     };
-    if (trace_each_range(trace, add_range, phases, error))
-        return phases;
-    phases_free(phases);
-    return NULL;
+    return trace_each_range(trace, add_range, phases, error);
 }
 
-void phases_free(struct phases *phases)
+/* Frees all but the results. */
+static void close_phases(struct phases *phases)
 {
     GPtrArray *ranges;
 
-    if (!phases)
+    if (!phases->ranges)
         return;
     for (size_t cursor = 0; (ranges = map_next(&phases->threads, &cursor));)
         g_ptr_array_unref(ranges);
     map_clear(&phases->threads);
     g_hash_table_unref(phases->by_name);
-    g_array_unref(phases->ranges);
+    g_clear_pointer(&phases->ranges, g_array_unref);
     g_sequence_free(phases->by_end);
     g_ptr_array_unref(phases->open);
-    g_free(phases);
+}
+
+static void clear(void *phases)
+{
+    close_phases(phases);
+    g_clear_pointer(&((struct phases *)phases)->all, g_ptr_array_unref);
 }
 
 static int compare_ends(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer data)
@@ -120,9 +132,15 @@ static const struct range *latest_open(GPtrArray *ranges, uint64_t time_ns)
     return NULL;
 }
 
-static void enter_range(struct phases *phases, struct range *range, uint64_t live)
+static void raise_peaks(const struct phases *phases, struct phase *phase)
 {
-    struct phase *phase = phases->trace->phases->pdata[range->phase];
+    phase->peak_live = MAX(phase->peak_live, phases->live);
+    phase->peak_tensors = MAX(phase->peak_tensors, phases->tensors);
+}
+
+static void enter_range(struct phases *phases, struct range *range)
+{
+    struct phase *phase = phases->all->pdata[range->phase];
     GPtrArray *ranges = map_get(&phases->threads, range->thread);
 
     if (!ranges)
@@ -130,7 +148,7 @@ static void enter_range(struct phases *phases, struct range *range, uint64_t liv
     latest_open(ranges, range->start_ns);
     g_ptr_array_add(ranges, range);
     g_sequence_insert_sorted(phases->by_end, range, compare_ends, NULL);
-    phase->peak_live = MAX(phase->peak_live, live);
+    raise_peaks(phases, phase);
     if (phase->open++ == 0) {
         phase->opened_ns = range->start_ns;
         g_ptr_array_add(phases->open, phase);
@@ -139,7 +157,7 @@ static void enter_range(struct phases *phases, struct range *range, uint64_t liv
 
 static void leave_range(struct phases *phases, const struct range *range)
 {
-    struct phase *phase = phases->trace->phases->pdata[range->phase];
+    struct phase *phase = phases->all->pdata[range->phase];
 
     if (--phase->open == 0) {
         phase->time_ns += saturating_sub(range->end_ns, phase->opened_ns);
@@ -147,12 +165,7 @@ static void leave_range(struct phases *phases, const struct range *range)
     }
 }
 
-bool phases_due(const struct phases *phases, uint64_t time_ns)
-{
-    return time_ns >= phases->due_ns;
-}
-
-void phases_advance(struct phases *phases, uint64_t time_ns, uint64_t live)
+static void advance(struct phases *phases, uint64_t time_ns)
 {
     phases->now_ns = time_ns;
     for (;;) {
@@ -169,7 +182,7 @@ void phases_advance(struct phases *phases, uint64_t time_ns, uint64_t live)
             leave_range(phases, closing);
             g_sequence_remove(first);
         } else if (opening && opens <= time_ns) {
-            enter_range(phases, opening, live);
+            enter_range(phases, opening);
             phases->next++;
         } else {
             return;
@@ -177,23 +190,64 @@ void phases_advance(struct phases *phases, uint64_t time_ns, uint64_t live)
     }
 }
 
-void phases_finish(struct phases *phases, uint64_t live)
-{
-    phases_advance(phases, NEVER, live);
-}
-
-void phases_note_live(struct phases *phases, uint64_t live)
-{
-    TABLE_EACH (struct phase, phase, phases->open)
-        phase->peak_live = MAX(phase->peak_live, live);
-}
-
-struct phase *phases_at(struct phases *phases, uint32_t thread)
+/* The latest open range that covers the thread, or NULL. */
+static struct phase *phase_at(struct phases *phases, uint32_t thread)
 {
     const struct range *own = latest_open(map_get(&phases->threads, thread), phases->now_ns);
     const struct range *shared = latest_open(map_get(&phases->threads, 0), phases->now_ns);
 
     if (!own || (shared && shared > own))
         own = shared;
-    return own ? phases->trace->phases->pdata[own->phase] : NULL;
+    return own ? phases->all->pdata[own->phase] : NULL;
 }
+
+static void read_levels(struct trace *trace, void *state)
+{
+    struct phases *phases = state;
+
+    phases->live = phases->tensors = 0;
+    TABLE_EACH (struct space, space, trace->spaces) {
+        if (space->class == CLASS_DEVICE) {
+            phases->live = MAX(phases->live, space->now.live);
+            phases->tensors = MAX(phases->tensors, space->now.tensors);
+        }
+    }
+}
+
+static void on_event(struct change *change, void *state)
+{
+    struct phases *phases = state;
+    enum memory_class class = change->space->class;
+    struct phase *phase;
+
+    if (!phases->ranges->len)
+        return;
+    if (change->event->time_ns >= phases->due_ns)
+        advance(phases, change->event->time_ns);
+    phase = change->phase = phase_at(phases, change->event->thread);
+    read_levels(change->trace, phases);
+    if (!change->allocated)
+        return;
+    change->block->phase = phase;
+    if (class != CLASS_DEVICE && class != CLASS_TENSOR)
+        return;
+    if (phase)
+        amount_add(class == CLASS_TENSOR ? &phase->tensors : &phase->allocated,
+                   (struct amount){1, change->block->bytes});
+    TABLE_EACH (struct phase, open, phases->open)
+        raise_peaks(phases, open);
+}
+
+static bool end(G_GNUC_UNUSED struct trace *trace, void *phases, G_GNUC_UNUSED GError **error)
+{
+    advance(phases, NEVER);
+    close_phases(phases);
+    return true;
+}
+
+const struct pass phases_pass = {.size = sizeof(struct phases),
+                                 .open = open_phases,
+                                 .begin = read_levels,
+                                 .event = on_event,
+                                 .end = end,
+                                 .clear = clear};

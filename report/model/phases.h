@@ -1,25 +1,28 @@
-/* Follows which NVTX ranges are open as a replay goes on. */
+/* Follows which NVTX ranges are open, and gives each change and block its phase. */
 #ifndef GPUHEAP_REPORT_MODEL_PHASES_H
 #define GPUHEAP_REPORT_MODEL_PHASES_H
 
-#include "report/model/trace.h"
+#include "report/model/pass.h"
 
-struct phases;
+/* All NVTX ranges of one name. A block belongs to the latest range that covered its allocation. */
+struct phase {
+    const char *name;
+    uint32_t index; /* in trace_phases() */
+    uint64_t ranges;
+    uint64_t time_ns;        /* with any of them open */
+    uint64_t peak_live;      /* on any one device, with any of them open */
+    uint64_t peak_tensors;   /* likewise */
+    struct amount tensors;   /* made in it */
+    struct amount allocated; /* device memory, as are the next */
+    struct amount unfreed;
+    struct amount leaked;
 
-/* Fills in trace.phases. */
-struct phases *phases_load(struct trace *trace, GError **error);
-void phases_free(struct phases *phases);
+    /* The pass's own. */
+    uint64_t open;
+    uint64_t opened_ns;
+};
 
-/* Whether a range opens or closes by then. */
-bool phases_due(const struct phases *phases, uint64_t time_ns);
-
-/* `live` is what the fullest device has held since the last event. */
-void phases_advance(struct phases *phases, uint64_t time_ns, uint64_t live);
-void phases_finish(struct phases *phases, uint64_t live);
-
-void phases_note_live(struct phases *phases, uint64_t live);
-
-/* The latest open range that covers the thread, or NULL. */
-struct phase *phases_at(struct phases *phases, uint32_t thread);
+/* Of struct phase. */
+const GPtrArray *trace_phases(const struct trace *trace);
 
 #endif

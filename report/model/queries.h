@@ -9,6 +9,7 @@ enum query {
     QUERY_DEVICES,
     QUERY_RANGES,
     QUERY_DEVICE_WORK,
+    QUERY_SEGMENT_STACKS,
 };
 
 sqlite3_stmt *query_prepare(const struct trace *trace, enum query query, GError **error);

@@ -11,3 +11,7 @@ WHERE start_ns <= ?2 AND coalesce(end_ns, ?3) >= ?1 ORDER BY start_ns, id;
 SELECT kind, name, start_ns, end_ns, device FROM cupti_activity
 WHERE kind IN ('kernel', 'memcpy', 'memset') AND start_ns > 0 AND start_ns BETWEEN ?1 AND ?2
 ORDER BY start_ns;
+
+-- The stacks whose allocations hold tensors.
+SELECT DISTINCT coalesce(stack_id, 0) FROM allocations
+WHERE id IN (SELECT allocation_id FROM suballocations);

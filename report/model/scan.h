@@ -1,23 +1,24 @@
-/* Applies a trace's events to its spaces, blocks and tallies. */
+/* Applies a trace's events to its spaces and blocks, and tells the passes of each. */
 #ifndef GPUHEAP_REPORT_MODEL_SCAN_H
 #define GPUHEAP_REPORT_MODEL_SCAN_H
 
+#include "report/model/pass.h"
 #include "report/model/progress.h"
-#include "report/model/trace.h"
 
-struct replay;
+struct scan;
 
-/* `observer` and `progress` may be NULL. */
-struct replay *replay_new(struct trace *trace, const struct observer *observer,
-                          struct progress *progress);
+/* `extra` runs after the passes of passes.c, with `state` as its state, and is never cleared. It
+ * and `progress` may be NULL. A trace is scanned only once. */
+struct scan *scan_new(struct trace *trace, const struct pass *extra, void *state,
+                      struct progress *progress);
 
 /* Applies the events that it has not met yet. Call it again after trace_resume(). */
-bool replay_advance(struct replay *replay, GError **error);
+bool scan_advance(struct scan *scan, GError **error);
 
-/* Completes the trace's totals, peaks, leaks and growth. Nothing can be applied afterwards. */
-bool replay_finish(struct replay *replay, GError **error);
+/* Ends the passes. Nothing can be applied afterwards. */
+bool scan_finish(struct scan *scan, GError **error);
 
 /* Also frees the trace's blocks and reservations. */
-void replay_free(struct replay *replay);
+void scan_free(struct scan *scan);
 
 #endif

@@ -1,71 +1,9 @@
 #include "report/model/trace.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "report/model/autopsy.h"
-#include "report/model/gpus.h"
-#include "report/model/growth.h"
+#include "report/model/pass.h"
 #include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
-
-static void usage_free(void *data)
-{
-    struct usage *usage = data;
-
-    g_clear_pointer(&usage->floors, g_array_unref);
-    g_free(usage);
-}
-
-static void space_free(void *data)
-{
-    struct space *space = data;
-
-    g_ptr_array_unref(space->usages);
-    map_clear(&space->usage_of_stack);
-    level_log_free(space->log);
-    g_free(space);
-}
-
-struct space *trace_space(struct trace *trace, enum event_memory memory, int32_t device)
-{
-    enum memory_class class = event_memory_on_device(memory) ? CLASS_DEVICE
-                              : memory == MEMORY_PINNED      ? CLASS_PINNED
-                                                             : CLASS_MANAGED;
-    struct space *space;
-
-    TABLE_EACH (struct space, known, trace->spaces)
-        if (known->class == class && (class != CLASS_DEVICE || known->device == device))
-            return known;
-    space = g_new(struct space, 1);
-    *space = (struct space){
-        .trace = trace,
-        .index = trace->spaces->len,
-        .class = class,
-        .device = class == CLASS_DEVICE ? device : -1,
-        .name = "",
-        .uuid = "",
-        .usages = g_ptr_array_new_with_free_func(usage_free),
-    };
-    g_ptr_array_add(trace->spaces, space);
-    return space;
-}
-
-struct usage *space_usage(struct space *space, uint32_t stack)
-{
-    struct usage *usage = map_get(&space->usage_of_stack, stack);
-
-    if (usage)
-        return usage;
-    usage = g_new0(struct usage, 1);
-    usage->space = space;
-    usage->stack = trace_stack(space->trace, stack);
-    usage->index = space->usages->len;
-    g_ptr_array_add(space->usages, usage);
-    table_put(&space->usage_of_stack, stack, usage);
-    return usage;
-}
 
 const struct stack *trace_stack(struct trace *trace, uint32_t id)
 {
@@ -92,41 +30,13 @@ const struct stack *trace_stack(struct trace *trace, uint32_t id)
     return stack;
 }
 
-static const char *meta_text(struct trace *trace, const char *key)
-{
-    return symbols_text(trace->symbols, reader_meta(trace->reader, key));
-}
-
-static uint64_t meta_number(struct trace *trace, const char *key)
-{
-    return (uint64_t)MAX(g_ascii_strtoll(meta_text(trace, key), NULL, 10), 0);
-}
-
 static void read_meta(struct trace *trace)
 {
-    g_autofree char *label = NULL;
-
-    trace->program = meta_text(trace, "program");
-    trace->command = meta_text(trace, "command");
-    trace->host = meta_text(trace, "host");
-    trace->rank = meta_text(trace, "rank");
-    trace->ended = meta_text(trace, "ended");
-    trace->uncached_frameworks = meta_text(trace, "uncached_frameworks");
-    trace->unread_python = meta_number(trace, "python_frames") ? "" : meta_text(trace, "python");
-    trace->pid = meta_number(trace, "pid");
-    trace->simulated = reader_meta(trace->reader, "simulated");
-    trace->running = strcmp(trace->ended, "running") == 0;
-    trace->gap_open = meta_number(trace, "gap_open");
-    trace->leaks_certain = g_str_has_prefix(trace->ended, "exit") && !trace->gap_open;
-    trace->lost_events = meta_number(trace, "lost_events");
+    trace->process = process_read(trace->reader, trace->symbols);
+    trace->gap_open = process_number(trace->reader, "gap_open");
+    trace->lost_events = process_number(trace->reader, "lost_events");
     trace->folded_ns = reader_fold(trace->reader).until_ns;
-    trace->start_unix_ns = meta_number(trace, "start_unix_ns");
-    trace->until_ns = trace->end_ns = meta_number(trace, "end_ns");
-    label = *trace->rank
-                ? g_strdup_printf("rank %s", trace->rank)
-                : g_strdup_printf("%s (pid %" PRIu64 ")",
-                                  *trace->program ? trace->program : "program", trace->pid);
-    trace->label = symbols_text(trace->symbols, label);
+    trace->until_ns = trace->end_ns = process_number(trace->reader, "end_ns");
 }
 
 static void read_device(sqlite3_stmt *row, void *data)
@@ -168,11 +78,8 @@ struct trace *trace_open(const char *path, char **debug_dirs, struct symbols *sy
         .path = g_strdup(path),
         .symbols = symbols,
         .spaces = g_ptr_array_new_with_free_func(space_free),
-        .tallies = g_ptr_array_new_with_free_func(g_free),
-        .phases = g_ptr_array_new_with_free_func(g_free),
-        .autopsies = g_ptr_array_new_with_free_func(autopsy_free),
-        .growths = g_array_new(FALSE, FALSE, sizeof(struct growth)),
-        .first_alloc_ns = NEVER,
+        .device = ALL_DEVICES,
+        .pass_states = pass_states_new(),
     };
     if (trace_resume(trace, error))
         return trace;
@@ -185,31 +92,12 @@ void trace_free(struct trace *trace)
     if (!trace)
         return;
     trace_pause(trace);
+    pass_states_free(trace->pass_states);
     g_ptr_array_unref(trace->spaces);
-    g_ptr_array_unref(trace->tallies);
-    g_ptr_array_unref(trace->phases);
-    g_ptr_array_unref(trace->autopsies);
-    g_array_unref(trace->growths);
+    g_slist_free(trace->caches_seen);
     table_free_values(&trace->stacks);
-    map_clear(&trace->tally_of_key);
     g_free(trace->path);
     g_free(trace);
-}
-
-struct tally *trace_tally(struct trace *trace, enum event_kind kind, enum event_reason reason,
-                          uint32_t stack)
-{
-    uint64_t key = (uint64_t)stack << 16 | (uint64_t)kind << 8 | reason;
-    struct tally *tally = map_get(&trace->tally_of_key, key);
-
-    if (tally)
-        return tally;
-    tally = g_new(struct tally, 1);
-    *tally = (struct tally){
-        .trace = trace, .stack = trace_stack(trace, stack), .kind = kind, .reason = reason};
-    table_put(&trace->tally_of_key, key, tally);
-    g_ptr_array_add(trace->tallies, tally);
-    return tally;
 }
 
 struct range_visit {

@@ -1,7 +1,13 @@
 src_libcommand_la_SOURCES += \
-	report/text/brief.c \
+	report/text/check.c report/text/check.h \
+	report/text/data.c report/text/data.h \
+	report/text/diff.c report/text/diff.h \
+	report/text/findings.c \
+	report/text/gpus.c \
 	report/text/grid.c report/text/grid.h \
-	report/text/report.h \
-	report/text/summary.h \
-	report/text/summary_json.c \
-	report/text/summary_text.c
+	report/text/phases.c \
+	report/text/processes.c \
+	report/text/sections.c \
+	report/text/sites.c \
+	report/text/summary.c report/text/summary.h \
+	report/text/totals.c

@@ -1,48 +1,51 @@
-/* An analysis that has run, as text and as JSON. */
+/* A verdict as text, as JSON, and as the few lines with which `gpuheap run` ends. */
 #ifndef GPUHEAP_REPORT_TEXT_SUMMARY_H
 #define GPUHEAP_REPORT_TEXT_SUMMARY_H
 
-#include <jansson.h>
 #include <stdio.h>
 
-#include "report/model/analysis.h"
+#include "report/findings/verdict.h"
+#include "report/text/data.h"
 
-void summary_print(const struct analysis *analysis, FILE *out);
+/* One subject of the summary, in each of its forms. Each is a row in sections.c. Any member may be
+ * NULL, and any may find that it has nothing to say. */
+struct summary_section {
+    void (*print)(const struct verdict *verdict, FILE *out); /* begins with an empty line */
+    void (*json)(const struct verdict *verdict, json_t *object);
+    void (*brief)(const struct verdict *verdict); /* with message() */
+};
 
-/* What ran and how it ended, with what qualifies the figures: a simulator, a range, folding. */
+void summary_print(const struct verdict *verdict, FILE *out);
+
+/* Every key is public, and is described in docs/commands.md. */
+json_t *summary_json(const struct verdict *verdict);
+
+/* On stderr. */
+void summary_print_brief(const struct verdict *verdict);
+
+/* What ran and how it ended, with what qualifies the figures: a simulator, a range, folding. The
+ * analysis may still be under way. */
 void summary_print_heading(const struct analysis *analysis, FILE *out);
-
-json_t *summary_json(const struct analysis *analysis);
 
 /* Only the members that hold the main totals. */
 json_t *summary_json_totals(const struct analysis *analysis);
 
-/* function, file, line and module, each null where it is unknown. */
-json_t *summary_json_frame(const struct frame *frame);
+json_t *summary_json_site(const struct site *site, enum memory_class class,
+                          const struct totals *totals);
 
-/* Prints it on stdout, and releases it. */
-void summary_print_json(json_t *json);
+/* Of many: "running" while any runs, and otherwise the first end that was not a success. */
+const char *summary_ended(const struct analysis *analysis);
 
-static inline json_int_t summary_integer(uint64_t number)
-{
-    return (json_int_t)MIN(number, INT64_MAX);
-}
+/* On a terminal, breaks lines between words and indents the later ones as far as `lead` goes. */
+void summary_print_paragraph(const char *lead, const char *text, FILE *out);
 
-/* Device memory that was never freed, less that of traces whose frees may have been lost. */
-uint64_t summary_leaked_bytes(const struct analysis *analysis);
+/* Says how many rows a table leaves out, if any. */
+void summary_print_more(unsigned count, unsigned shown, const char *noun, FILE *out);
 
-/* How many events of a kind there were, under its name in the text and in JSON. */
-struct summary_count {
-    const char *name;
-    uint64_t count;
-};
-
-/* Locks, unlocks, collections and evals. */
-#define SUMMARY_COUNTS 4
-struct summary_count summary_count(const struct analysis *analysis, int which);
-
-/* The sites that allocated or held any of the class, by the larger of their bytes at the peak
- * and unfreed. Caller frees the array. */
-GPtrArray *summary_sites(const struct analysis *analysis, enum memory_class class);
+/* The heading of a column of what was left at the end, and the bytes that belong under it: the
+ * leaks, where any can be told. */
+const char *summary_left_heading(const struct analysis *analysis, enum memory_class class);
+struct amount summary_left(const struct analysis *analysis, enum memory_class class,
+                           const struct totals *totals);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "report/model/autopsy.h"
 #include "report/model/table.h"
 
 #define DEFAULT_CAPACITY (UINT64_C(80) << 30)
@@ -52,8 +53,33 @@ static void count_block(struct comparison *comparison, const struct step *step)
     *live += change;
     comparison->live_at_end += change;
     comparison->peak_live = MAX(comparison->peak_live, *live);
+    comparison->allocated_since |= step->kind == STEP_ALLOC;
     comparison->operations += !step->implied;
     comparison->allocations += !step->implied && step->kind == STEP_ALLOC;
+}
+
+static void count_failure(struct comparison *comparison, struct step *step)
+{
+    const uint64_t *live = map_get(&comparison->live, (uint64_t)step->device);
+
+    /* A capacity that the user names is what is left for allocations. */
+    if (comparison->capacity)
+        step->others = 0;
+    if (!comparison->live.count)
+        comparison->smallest = step->capacity;
+    if (!step->implied)
+        amount_add(&comparison->failed, (struct amount){1, step->bytes});
+    comparison->last_failure = *step;
+    comparison->allocated_since = false;
+    comparison->needed = saturating_add(live ? *live : 0, step->bytes);
+}
+
+void comparison_finish(struct comparison *comparison, const struct analysis *analysis)
+{
+    if (analysis ? !analysis_fatal_failure(analysis, CLASS_DEVICE) : comparison->allocated_since)
+        comparison->needed = 0;
+    for (unsigned i = 0; comparison->needed && i < comparison->count; i++)
+        trial_count_last_failure(comparison->trials[i]);
 }
 
 void comparison_step(const struct step *given, void *data)
@@ -66,7 +92,7 @@ void comparison_step(const struct step *given, void *data)
     if (step.kind == STEP_ALLOC || step.kind == STEP_FREE)
         count_block(comparison, &step);
     else if (step.kind == STEP_FAILURE)
-        amount_add(&comparison->failed, (struct amount){1, step.bytes});
+        count_failure(comparison, &step);
     else if (step.kind == STEP_STRAY_FREE)
         amount_add(&comparison->stray, (struct amount){1, step.bytes});
     for (unsigned i = 0; i < comparison->count; i++)

@@ -17,6 +17,11 @@ struct comparison {
     uint64_t peak_live;
     uint64_t live_at_end;
     struct amount failed; /* when they were recorded */
+    struct step last_failure;
+    bool allocated_since;
+    /* What was live at the last failure plus its request. Once finished, 0 if the program
+     * recovered. */
+    uint64_t needed;
     struct amount stray;
 };
 
@@ -29,7 +34,11 @@ void comparison_clear(struct comparison *comparison);
 /* A step_visitor. */
 void comparison_step(const struct step *step, void *comparison);
 
-/* `analysis` is NULL for a log. `only` is a pool to show beside POOL_OFF, or -1 for all. */
+/* Call after the last step. `analysis` is NULL for a log, whose last failure is taken for fatal
+ * unless an allocation follows it. */
+void comparison_finish(struct comparison *comparison, const struct analysis *analysis);
+
+/* `only` is a pool to show beside POOL_OFF, or -1 for all. */
 void comparison_print(const struct comparison *comparison, const struct analysis *analysis,
                       int only);
 

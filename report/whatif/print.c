@@ -38,7 +38,10 @@ static void add_row(struct grid *grid, const struct comparison *comparison, unsi
                  text_number(MAX(counts->calls, off->counts.calls) -
                              MIN(counts->calls, off->counts.calls))
                      .s);
-    GRID_ROW(grid, comparison->names[pool], outcome->failures ? "no" : "yes",
+    GRID_ROW(grid, comparison->names[pool],
+             outcome->failures    ? "no"
+             : comparison->needed ? "so far"
+                                  : "yes",
              text_bytes(counts->peak_reserved).s, ratio.s, text_number(counts->calls).s, saved.s,
              text_number(counts->maps + counts->unmaps).s);
 }
@@ -61,8 +64,16 @@ static void print_failure(const char *name, const struct outcome *outcome)
 
 static void print_caveats(const struct comparison *comparison, const struct analysis *analysis)
 {
-    if (comparison->failed.blocks)
-        printf("Left out: %s of %s in all, so the program may need more.\n",
+    const struct trace *failed = analysis ? verdict_failed_trace(analysis) : NULL;
+
+    if (comparison->needed)
+        printf("The run stopped at a request for %s that failed, so it needs at least %s, and may "
+               "need more.\n",
+               text_bytes(comparison->last_failure.bytes).s, text_bytes(comparison->needed).s);
+    else if (failed)
+        printf("The program failed (%s), so a whole run may need more.\n", failed->process.ended);
+    if (comparison->failed.blocks && !comparison->needed)
+        printf("Left out: %s of %s in all, from which the program recovered.\n",
                text_count(comparison->failed.blocks, "failed allocation").s,
                text_bytes(comparison->failed.bytes).s);
     if (comparison->stray.blocks)
@@ -99,61 +110,58 @@ static json_t *failure_json(const struct outcome *outcome)
 
     if (!outcome->failures)
         return json_null();
-    return json_pack("{so si sI sI sI}", "line",
-                     step->line ? json_integer(summary_integer(step->line)) : json_null(), "device",
-                     step->device, "time_ns", summary_integer(step->time_ns), "request_bytes",
-                     summary_integer(step->bytes), "reserved_bytes",
-                     summary_integer(outcome->reserved_at_failure));
-}
-
-static void set_number(json_t *object, const char *key, uint64_t number)
-{
-    json_object_set_new(object, key, json_integer(summary_integer(number)));
+    const struct data_field fields[] = {
+        {"line", data_optional(step->line)},
+        {"device", json_integer(step->device)},
+        {"time_ns", data_number(step->time_ns)},
+        {"request_bytes", data_number(step->bytes)},
+        {"reserved_bytes", data_number(outcome->reserved_at_failure)},
+    };
+    return DATA_OBJECT(fields);
 }
 
 static json_t *pool_json(const struct comparison *comparison, unsigned pool)
 {
     const struct outcome *outcome = outcome_of(comparison, pool);
     const struct outcome *off = outcome_of(comparison, POOL_OFF);
-    json_t *json =
-        json_pack("{ss sb}", "pool", comparison->names[pool], "fits", !outcome->failures);
+    json_int_t saved = (json_int_t)(off->counts.calls - outcome->counts.calls);
+    const struct data_field fields[] = {
+        {"pool", json_string(comparison->names[pool])},
+        {"fits", json_boolean(!outcome->failures)},
+        {"peak_reserved_bytes", data_number(outcome->counts.peak_reserved)},
+        {"driver_calls", data_number(outcome->counts.calls)},
+        {"driver_calls_saved",
+         outcome->failures || off->failures ? json_null() : json_integer(saved)},
+        {"map_calls", data_number(outcome->counts.maps)},
+        {"unmap_calls", data_number(outcome->counts.unmaps)},
+        {"failed_allocations", data_number(outcome->failures)},
+        {"first_failure", failure_json(outcome)},
+    };
 
-    set_number(json, "peak_reserved_bytes", outcome->counts.peak_reserved);
-    set_number(json, "driver_calls", outcome->counts.calls);
-    json_object_set_new(json, "driver_calls_saved",
-                        outcome->failures || off->failures
-                            ? json_null()
-                            : json_integer(summary_integer(off->counts.calls) -
-                                           summary_integer(outcome->counts.calls)));
-    set_number(json, "map_calls", outcome->counts.maps);
-    set_number(json, "unmap_calls", outcome->counts.unmaps);
-    set_number(json, "failed_allocations", outcome->failures);
-    json_object_set_new(json, "first_failure", failure_json(outcome));
-    return json;
+    return DATA_OBJECT(fields);
 }
 
 void comparison_print_json(const struct comparison *comparison, const struct analysis *analysis,
                            int chosen)
 {
-    json_t *json = pool_json(comparison, (unsigned)chosen), *pools = json_array();
-    json_t *recorded = analysis ? summary_json_totals(analysis) : NULL;
+    json_t *pools = json_array();
+    const struct data_field fields[] = {
+        {"capacity_bytes", data_number(comparison->smallest)},
+        {"allocations", data_number(comparison->allocations)},
+        {"operations", data_number(comparison->operations)},
+        {"peak_live_bytes", data_number(comparison->peak_live)},
+        {"needed_bytes", comparison->needed ? data_number(comparison->needed) : NULL},
+        {"leaked_bytes", data_number(analysis ? analysis->totals[CLASS_DEVICE].leaked.bytes
+                                              : comparison->live_at_end)},
+        {"lost_events", data_number(analysis ? analysis->lost_events : 0)},
+        {"ended", data_name(analysis ? summary_ended(analysis) : "unknown")},
+        {"simulated", json_boolean(analysis && analysis->simulated)},
+        {"recorded_failures", data_number(comparison->failed.blocks)},
+        {"unmatched_frees", data_number(comparison->stray.blocks)},
+        {"pools", pools},
+    };
 
-    set_number(json, "capacity_bytes", comparison->smallest);
-    set_number(json, "allocations", comparison->allocations);
-    set_number(json, "operations", comparison->operations);
-    set_number(json, "peak_live_bytes", comparison->peak_live);
-    set_number(json, "leaked_bytes",
-               analysis ? summary_leaked_bytes(analysis) : comparison->live_at_end);
-    set_number(json, "lost_events", analysis ? analysis->lost_events : 0);
-    json_object_set_new(json, "ended",
-                        recorded ? json_incref(json_object_get(recorded, "ended"))
-                                 : json_string("unknown"));
-    json_object_set_new(json, "simulated", json_boolean(analysis && analysis->simulated));
-    set_number(json, "recorded_failures", comparison->failed.blocks);
-    set_number(json, "unmatched_frees", comparison->stray.blocks);
     for (unsigned pool = 0; pool < comparison->count; pool++)
         json_array_append_new(pools, pool_json(comparison, pool));
-    json_object_set_new(json, "pools", pools);
-    json_decref(recorded);
-    summary_print_json(json);
+    data_print(DATA_SET(pool_json(comparison, (unsigned)chosen), fields));
 }

@@ -43,7 +43,7 @@ static void begin(struct trace *trace, void *listener)
     g_ptr_array_sort(blocks, compare_ids);
     TABLE_EACH (struct block, block, blocks) {
         visit_earlier(listener, STEP_ALLOC, block, trace->since_ns);
-        if (block->lock)
+        if (block->locked)
             visit_earlier(listener, STEP_LOCK, block, trace->since_ns);
         if (!block->held)
             visit_earlier(listener, STEP_FREE, block, trace->since_ns);
@@ -59,13 +59,32 @@ static bool empties_cache(const struct event *event)
            (event->reason == REASON_EXPLICIT || event->reason == REASON_CAPTURE);
 }
 
-static void on_event(G_GNUC_UNUSED struct trace *trace, const struct event *event,
-                     struct space *space, const struct block *block, void *data)
+/* A framework's failure repeats the driver's, with the size of the whole tensor. */
+static struct step failure_step(const struct event *event, const struct space *space)
 {
+    bool measured = event->kind == EVENT_OOM && event->ref;
+
+    return (struct step){
+        .kind = STEP_FAILURE,
+        .bytes = event->bytes,
+        .time_ns = event->time_ns,
+        .capacity = space->capacity,
+        .others = measured ? saturating_sub(event->ref, event->detail + space->now.reserved)
+                           : space->now.others,
+        .device = space->device,
+        .implied = event->kind != EVENT_OOM,
+    };
+}
+
+static void on_event(struct change *change, void *data)
+{
+    const struct event *event = change->event;
+    const struct block *block = change->block;
+    const struct space *space = change->space;
     const struct listener *listener = data;
     struct step step = {.time_ns = event->time_ns, .device = space->device};
 
-    if (space->class != CLASS_DEVICE)
+    if (space->class != CLASS_DEVICE && event->kind != EVENT_FRAMEWORK_OOM)
         return;
     if (block && block->bytes) {
         step = block_step(event->kind == EVENT_ALLOC  ? STEP_ALLOC
@@ -73,15 +92,14 @@ static void on_event(G_GNUC_UNUSED struct trace *trace, const struct event *even
                           : event->kind == EVENT_LOCK ? STEP_LOCK
                                                       : STEP_UNLOCK,
                           block, event->time_ns);
-    } else if (event->kind == EVENT_OOM) {
-        step.kind = STEP_FAILURE;
-        step.bytes = event->bytes;
+    } else if (event->kind == EVENT_OOM || event->kind == EVENT_FRAMEWORK_OOM) {
+        step = failure_step(event, space->parent ? space->parent : space);
     } else if (empties_cache(event)) {
         step.kind = STEP_GC;
     } else {
         return;
     }
-    step.implied = event->reason == REASON_CONTEXT;
+    step.implied |= event->reason == REASON_CONTEXT;
     listener->visit(&step, listener->data);
 }
 
@@ -89,5 +107,6 @@ bool recorded_read(struct analysis *analysis, step_visitor *visit, void *data, G
 {
     struct listener listener = {visit, data};
 
-    return analysis_run(analysis, &(struct observer){begin, on_event, NULL, &listener}, error);
+    return analysis_run(analysis, &(struct pass){.begin = begin, .event = on_event}, &listener,
+                        error);
 }

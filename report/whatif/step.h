@@ -23,6 +23,7 @@ struct step {
     uint64_t line;     /* in a log, or 0 */
     uint64_t capacity; /* of the device, or 0 where that is not known */
     uint64_t uncached; /* the room of a block of a kind that no pool keeps, or 0 */
+    uint64_t others;   /* a failure: what was in use outside the process's allocations, or 0 */
     int device;
     bool implied; /* no call of the program's: from before the time range, or a context's end */
 };

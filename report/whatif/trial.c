@@ -2,12 +2,15 @@
 
 #include "pool/pool.h"
 #include "report/model/table.h"
+#include "report/model/totals.h"
 
 struct trial {
     struct pool *pool;
     struct model model;
     struct map blocks; /* struct placed, by the step's block */
     struct outcome outcome;
+    struct step last_failure;
+    uint64_t used_at_failure; /* of the device, with nothing cached */
 };
 
 struct placed {
@@ -93,12 +96,37 @@ static void change_block(struct trial *trial, const struct step *step)
         g_free(map_remove(&trial->blocks, step->block));
 }
 
+static void note_failure(struct trial *trial, const struct step *step)
+{
+    struct pool_usage usage = pool_usage(trial->pool, step->device);
+
+    trial->last_failure = *step;
+    trial->used_at_failure = model_device(step->device, step->capacity)->reserved -
+                             (usage.reserved_bytes - usage.used_bytes);
+}
+
+void trial_count_last_failure(struct trial *trial)
+{
+    const struct step *step = &trial->last_failure;
+    uint64_t used = trial->used_at_failure;
+    struct outcome *outcome = &trial->outcome;
+
+    if (step->bytes <= saturating_sub(step->capacity, used + step->others)) {
+        outcome->counts.peak_reserved = MAX(outcome->counts.peak_reserved, used + step->bytes);
+    } else if (!outcome->failures++) {
+        outcome->first_failure = *step;
+        outcome->reserved_at_failure = used + step->others;
+    }
+}
+
 void trial_step(struct trial *trial, const struct step *step)
 {
     model_select(&trial->model);
     trial->model.now_ns = step->time_ns;
     if (step->kind == STEP_ALLOC)
         alloc_block(trial, step);
+    else if (step->kind == STEP_FAILURE)
+        note_failure(trial, step);
     else if (step->kind == STEP_GC)
         pool_gc(trial->pool, step->device, REASON_EXPLICIT, NULL);
     else if (step->kind == STEP_FREE || step->kind == STEP_LOCK || step->kind == STEP_UNLOCK)

@@ -21,6 +21,9 @@ void trial_free(struct trial *trial);
 /* A device gets the capacity of the first step that names it. */
 void trial_step(struct trial *trial, const struct step *step);
 
+/* Counts the last STEP_FAILURE as an allocation, beside the blocks that were in use then. */
+void trial_count_last_failure(struct trial *trial);
+
 const struct outcome *trial_outcome(const struct trial *trial);
 
 #endif

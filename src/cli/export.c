@@ -6,6 +6,7 @@
 
 #include "base/message.h"
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "report/export/export.h"
 #include "report/html/document.h"
 #include "report/model/text.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "report/whatif/comparison.h"
 #include "report/whatif/log.h"
 #include "report/whatif/recorded.h"
@@ -69,6 +70,8 @@ static int replay(const struct request *request)
     comparison_init(&comparison, request->capacity);
     bool done = analysis ? recorded_read(analysis, comparison_step, &comparison, &error)
                          : log_read(path, comparison_step, &comparison, &error);
+    if (done)
+        comparison_finish(&comparison, analysis);
     if (done && request->json)
         comparison_print_json(&comparison, analysis, request->pool);
     else if (done)

@@ -4,7 +4,8 @@
 
 #include "base/message.h"
 #include "cli/commands.h"
-#include "report/text/report.h"
+#include "cli/input.h"
+#include "report/html/page.h"
 
 /* Beside the first trace. Caller frees. */
 static char *default_output(char **traces)

@@ -11,7 +11,8 @@
 #include "cli/nothing_seen.h"
 #include "cli/out_of_memory.h"
 #include "cli/remote_traces.h"
-#include "report/text/report.h"
+#include "report/html/page.h"
+#include "report/text/summary.h"
 #include "store/reader.h"
 
 #define MAX_TRACES_NAMED 4
@@ -98,11 +99,24 @@ static char *name_page(const struct analysis *analysis)
 {
     const struct trace *first = analysis->traces->pdata[0];
     g_autofree char *folder = g_path_get_dirname(first->path);
-    g_autofree char *program = g_strdelimit(g_strdup(first->program), "/", '_');
+    g_autofree char *program = g_strdelimit(g_strdup(first->process.program), "/", '_');
 
     if (analysis->traces->len == 1 || !output_is_default(environment_output()))
         return page_beside(first->path);
-    return g_strdup_printf("%s/gpuheap.%s.job.%" PRIu64 ".html", folder, program, first->pid);
+    return g_strdup_printf("%s/gpuheap.%s.job.%" PRIu64 ".html", folder, program,
+                           first->process.pid);
+}
+
+static bool print_brief(struct analysis *analysis, GError **error)
+{
+    struct verdict *verdict;
+
+    if (!analysis_run(analysis, NULL, NULL, error))
+        return false;
+    verdict = verdict_new(analysis);
+    summary_print_brief(verdict);
+    verdict_free(verdict);
+    return true;
 }
 
 /* Returns the page's path, if it wrote one. */
@@ -121,9 +135,9 @@ static char *summarise(const struct run *run, char **traces, bool with_page)
     }
     if (!analysis)
         return NULL;
-    if (!report_print_brief(analysis, &error))
+    if (!print_brief(analysis, &error))
         message("%s", error->message);
-    else if (!report_saw_allocation(analysis))
+    else if (!analysis_saw_allocation(analysis))
         nothing_seen_explain(run->options, run->child, run->writers, true);
     analysis_free(analysis);
     return page;

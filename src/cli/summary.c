@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "report/text/summary.h"
 
 int cmd_summary(int argc, char **argv)
@@ -21,6 +22,7 @@ int cmd_summary(int argc, char **argv)
     };
     g_autoptr(GError) error = NULL;
     struct analysis *analysis;
+    struct verdict *verdict;
     struct input input;
 
     if (!input_parse(&input, &syntax, argc, argv))
@@ -29,10 +31,12 @@ int cmd_summary(int argc, char **argv)
     input_clear(&input);
     if (!analysis)
         return input_fail(error);
+    verdict = verdict_new(analysis);
     if (json)
-        summary_print_json(summary_json(analysis));
+        data_print(summary_json(verdict));
     else
-        summary_print(analysis, stdout);
+        summary_print(verdict, stdout);
+    verdict_free(verdict);
     analysis_free(analysis);
     return EXIT_SUCCESS;
 }

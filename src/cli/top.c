@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/input.h"
+#include "report/model/autopsy.h"
 #include "report/model/scan.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
@@ -28,7 +30,7 @@ struct row {
 struct watch {
     struct analysis *analysis;
     struct trace *trace;
-    struct replay *replay;
+    struct scan *scan;
     uint64_t last_id;
     GArray *before; /* struct row, by site: the last look's; NULL at the first */
     uint64_t before_ns;
@@ -36,7 +38,7 @@ struct watch {
 
 static void watch_clear(struct watch *watch)
 {
-    replay_free(watch->replay);
+    scan_free(watch->scan);
     analysis_free(watch->analysis);
     g_clear_pointer(&watch->before, g_array_unref);
     *watch = (struct watch){0};
@@ -58,7 +60,7 @@ static bool catch_up(struct watch *watch, const struct input *input, struct prog
         if (!watch->analysis)
             return false;
         watch->trace = watch->analysis->traces->pdata[0];
-        watch->replay = replay_new(watch->trace, NULL, progress);
+        watch->scan = scan_new(watch->trace, NULL, NULL, progress);
     }
     if (watch->trace->until_ns < watch->trace->folded_ns) {
         g_set_error(error, REPORT_ERROR, 0,
@@ -67,7 +69,7 @@ static bool catch_up(struct watch *watch, const struct input *input, struct prog
                     text_duration(watch->trace->folded_ns).s);
         return false;
     }
-    if (!replay_advance(watch->replay, error))
+    if (!scan_advance(watch->scan, error))
         return false;
     watch->last_id = reader_last_id(watch->trace->reader);
     trace_pause(watch->trace);
@@ -83,16 +85,17 @@ static unsigned print_spaces(const struct trace *trace, FILE *out)
     TABLE_EACH(struct space, space, trace->spaces)
     {
         const struct levels *now = &space->now;
-        bool device = space->class == CLASS_DEVICE;
-        g_autofree char *name = device ? g_strdup_printf("device %d", space->device)
-                                       : g_strdup(memory_class_name(space->class));
+        bool device = space->device >= 0;
+        g_autofree char *name =
+            device ? g_strdup_printf("device %d%s", space->device, space->parent ? " tensors" : "")
+                   : g_strdup(memory_class_name(space->class));
 
         if (!space->usages->len)
             continue;
         GRID_ROW(
             grid, name, text_bytes(now->live).s, text_bytes(MAX(space->at_peak.live, now->live)).s,
             text_bytes(now->locked).s, text_bytes(now->cached).s, text_bytes(now->reserved).s,
-            device ? text_bytes(now->besides).s : "", device ? text_bytes(space->capacity).s : "");
+            device ? text_bytes(now->others).s : "", device ? text_bytes(space->capacity).s : "");
         shown++;
     }
     fputc('\n', out);
@@ -111,8 +114,8 @@ static GArray *sum_sites(const struct watch *watch)
         {
             struct row *row = &g_array_index(rows, struct row, usage->stack->site->index);
 
-            if (space->class != CLASS_DEVICE)
-                break;
+            if (space->device < 0 || usage->has_tensors)
+                continue;
             row->site = usage->stack->site;
             row->allocations += usage->totals.allocated.blocks;
             amount_add(&row->live, usage->totals.live);
@@ -170,8 +173,8 @@ static void show(struct watch *watch, bool redraw)
 
     fputs(redraw ? FRAME_BEGIN : watch->before ? "\n" : "", stdout);
     summary_print_heading(watch->analysis, stdout);
-    if (watch->trace->lost_events || watch->trace->failures)
-        printf("%s, %s\n", text_count(watch->trace->failures, "failed allocation").s,
+    if (watch->trace->lost_events || trace_failures(watch->trace)->count)
+        printf("%s, %s\n", text_count(trace_failures(watch->trace)->count, "failed allocation").s,
                text_count(watch->trace->lost_events, "lost event").s);
     used = LINES_BESIDES_ROWS + print_spaces(watch->trace, stdout);
     if (redraw && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row)
@@ -198,8 +201,8 @@ static bool follow(const struct input *input, uint64_t interval_ns, bool once, G
         progress.terminal = false;
         if (!read)
             break;
-        show(&watch, redraw && (watch.trace->running || watch.before));
-        if (fflush(stdout) != 0 || once || !watch.trace->running)
+        show(&watch, redraw && (watch.trace->process.running || watch.before));
+        if (fflush(stdout) != 0 || once || !watch.trace->process.running)
             break;
         g_usleep(interval_ns / 1000);
     }

@@ -67,7 +67,7 @@ def test_segments_of_a_cache_get_a_notice_everywhere_and_are_no_leak():
     assert notice in stderr
     assert notice in gpuheap("summary", "trace.sqlite").stdout
     assert notice in gpuheap("check", "trace.sqlite", "--max-peak", "1G").stdout
-    assert (summary["findings"], summary["leaked_bytes"]) == ([], 1 << 20)
+    assert (summary["findings"], summary["leaked_bytes"]) == ([], 0)
 
 
 def test_a_cache_without_a_variable_gets_its_own_advice():

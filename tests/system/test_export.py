@@ -51,19 +51,16 @@ def test_rmm_rows_pair_up_and_reach_the_peak(since):
     assert +live == {3 * MIB: 40}
 
 
-def test_rmm_rows_free_an_address_before_another_thread_gets_it():
+def test_rmm_rows_keep_apart_blocks_whose_free_an_old_trace_recorded_late():
     trace = Trace()
     first, second = (trace.event(ALLOC, size, address=0x7000) for size in (100, 200))
     trace.event(FREE, 100, ref=first)
     trace.event(FREE, 200, ref=second)
     trace.write()
-    rows = csv.DictReader(export("--format=rmm").stdout.splitlines())
-    assert [(row["Action"], row["Size"]) for row in rows] == [
-        ("allocate", "100"),
-        ("free", "100"),
-        ("allocate", "200"),
-        ("free", "200"),
-    ]
+    log = export("--format=rmm").stdout
+    rows = [(row["Pointer"], row["Size"]) for row in csv.DictReader(log.splitlines())]
+    assert rows[0] == ("0x7000", "100") and rows[1][0] != "0x7000" and rows[2:] == rows[:2]
+    assert "2 allocations" in gpuheap("replay", "-", input=log).stdout
 
 
 def test_rmm_rows_keep_apart_two_mappings_of_one_handle_value():

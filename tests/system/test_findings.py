@@ -227,6 +227,7 @@ def test_threads_that_wait_together_do_not_exceed_the_run():
 
 def leaks_through(*wrappers):
     trace = Trace()
+    trace.temporary(GIB, trace.site("load", 1))
     for line in (10, 20):
         trace.alloc(line * MIB, trace.stack(*[(name, 3) for name in wrappers], ("step", line)))
     return trace.write()

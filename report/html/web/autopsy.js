@@ -2,7 +2,7 @@
 
 import { byId, facts, fill, goTo, h, showSection, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatTime, plural } from "./format.js";
-import { LAYERS, momentNear } from "./memory.js";
+import { layersOf, momentNear } from "./memory.js";
 import { siteColumn, siteLink, siteOfStack, sourceView, stackView } from "./sites.js";
 import { chooseMoment, chooseSpace, state, watch } from "./state.js";
 import { bytesColumn, countColumn, table } from "./table.js";
@@ -13,15 +13,18 @@ const OOM_CAUSES = {
   locks: "Locks",
   fragmentation: "Fragmentation",
   other_process: "Another process",
+  framework_cache: "A framework's idle cache",
+  framework_limit: "A framework's limit",
+  unknown: "Cannot be told",
   too_large: "Larger than the device",
 };
 
 /** The device as one bar, with the request to the same scale where it would have gone.
  * @param {import("./types").Autopsy} autopsy */
-function deviceBar({ levels, free, request }) {
+function deviceBar({ levels, free, request, space }) {
   const used = levels[levels.length - 1];
   const scale = used + Math.max(free, Math.min(request, 2 * (used + free))) || 1;
-  const parts = [...LAYERS.map(({ color, title }, layer) =>
+  const parts = [...layersOf(state.process.spaces[space]).map(({ color, title }, layer) =>
     ({ color, title, bytes: levels[layer] - (levels[layer - 1] || 0) })),
   { color: "wash", title: "Free", bytes: free }].filter((part) => part.bytes > 0);
   const piece = (/** @type {string} */ color, /** @type {number} */ bytes) => {
@@ -49,7 +52,8 @@ function autopsyView(autopsy, index) {
   const view = h("details", { class: "autopsy", "data-cause": autopsy.cause },
     h("summary", {}, h("b", {}, `${formatBytes(autopsy.request)} on ${space.name}`),
       ` failed at ${formatTime(autopsy.time)} `,
-      h("span", { class: "tag error" }, OOM_CAUSES[autopsy.cause] || autopsy.cause)),
+      h("span", { class: "tag error" }, OOM_CAUSES[autopsy.cause] || autopsy.cause),
+      autopsy.survived && h("span", { class: "tag" }, "Recovered")),
     h("p", {}, autopsy.explanation),
     deviceBar(autopsy),
     facts([
@@ -82,7 +86,7 @@ export function startAutopsies() {
     const { autopsies, failures } = state.process;
     showSection("autopsies", autopsies.length > 0);
     byId("autopsy-count").textContent = plural(failures, "failed request") +
-      (failures > autopsies.length ? `; the first from ${plural(autopsies.length, "stack")}` : "");
+      (failures > autopsies.length ? `; the latest from ${plural(autopsies.length, "stack")}` : "");
     fill(byId("autopsy-list"), ...autopsies.map(autopsyView));
   });
 }

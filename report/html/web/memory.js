@@ -12,6 +12,20 @@ export const LAYERS = [
   { color: "besides", title: "Driver and other processes", hatched: true,
     hint: "The rest of what nvidia-smi shows: contexts, code and other processes. Sampled." },
 ];
+
+/** What those layers are in a space of tensors. The others are empty there. */
+const TENSOR_LAYERS = LAYERS.map((layer) => ({ ...layer, ...{
+  live: { title: "Tensors", hint: "Alive in the framework" },
+  cached: { title: "Framework's idle cache", hint: "The part of its segments that no tensor uses" },
+  besides: { title: "The rest",
+    hint: "Allocations outside the framework, contexts, code and other processes" },
+}[layer.color] }));
+
+/** @param {import("./types").Space} space */
+export function layersOf(space) {
+  return space.tensors ? TENSOR_LAYERS : LAYERS;
+}
+
 export const LIVE_LAYER = 1;
 export const RESERVED_LAYER = 4;
 export const DEVICE_LAYER = 5;

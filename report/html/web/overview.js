@@ -27,13 +27,16 @@ function showStatistics() {
   const capacity = report.gpus.reduce((most, gpu) =>
     (gpu.peakReserved === peakReserved ? gpu.capacity : most), 0);
   const hosted = report.totals[1].unfreedBytes + report.totals[2].unfreedBytes;
+  const tensors = report.totals[3];
   fill(byId("statistics"),
+    tensors.peakBytes > 0 && statistic("peak-tensors", "Peak of tensors", tensors.peakBytes,
+      formatBytes(tensors.peakBytes), `${plural(tensors.allocations, "tensor")} made`),
     statistic("peak-live", "Peak live", peakLive, formatBytes(peakLive),
       report.gpus.length > 1 ? "on the fullest GPU" : "as requested"),
     statistic("peak-reserved", "Peak reserved", peakReserved, formatBytes(peakReserved),
       capacity ? `${formatShare(peakReserved, capacity)} of ${formatBytes(capacity)}` :
         "with rounding and cache"),
-    statistic("leaked", leaksCertain ? "Leaked" : "Not freed", sums.unfreedBytes,
+    report.showsLeaks && statistic("leaked", leaksCertain ? "Leaked" : "Not freed", sums.unfreedBytes,
       formatBytes(sums.unfreedBytes), hosted ? `and ${formatBytes(hosted)} pinned or managed` :
         `in ${plural(sums.unfreedBlocks, "block")}`,
       leaksCertain && sums.unfreedBytes ? "error" : ""),

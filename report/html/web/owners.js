@@ -58,8 +58,10 @@ function showLeaks() {
   byId("leaks-title").textContent = report.leaksCertain ? "Leaks" : "Not freed";
   byId("leaks-total").textContent = report.leaksCertain ?
     leaks.length ? `${formatBytes(bytesOwned(leaks))} never freed` : "" :
-    "The trace does not show a clean exit, so these may not be leaks";
-  fill(byId("leaks-table"), ownerTable(leaks, "Everything that was allocated was freed."));
+    report.showsLeaks ? "The trace does not show a clean exit, so these may not be leaks" : "";
+  fill(byId("leaks-table"), ownerTable(leaks, report.showsLeaks ?
+    "Everything was freed, or is kept by a library or framework." :
+    "The program did not reach its clean-up, or frees were lost, so leaks are not judged."));
 }
 
 export function startOwners() {

@@ -5,7 +5,7 @@ import { baseName } from "./format.js";
 import { change, report } from "./state.js";
 
 export const SITE_COLORS = 8;
-export const MEMORY_KINDS = ["device", "pinned", "managed"];
+export const MEMORY_KINDS = ["device", "pinned", "managed", "tensor"];
 
 /** @type {import("./types").Frame[]} */
 const allFrames = report.frames.map(([name, short, file, module, line, library]) => {

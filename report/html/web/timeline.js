@@ -3,7 +3,8 @@
 import { byId, choices, fill, h, showTip, swatch } from "./dom.js";
 import { formatBytes, formatInstant, formatTime, plural } from "./format.js";
 import {
-  DEVICE_LAYER, LAYERS, LIVE_LAYER, RESERVED_LAYER, columnsOf, highest, historyOf, pointsOf,
+  DEVICE_LAYER, LAYERS, LIVE_LAYER, RESERVED_LAYER, columnsOf, highest, historyOf, layersOf,
+  pointsOf,
 } from "./memory.js";
 import { siteOfStack, sitePlace } from "./sites.js";
 import { chooseSpace, state, watch } from "./state.js";
@@ -167,7 +168,7 @@ function describeSpan(pointer, lane) {
  * @param {number} last the topmost layer to list
  */
 function layerRows(levels, last) {
-  return LAYERS.slice(0, last + 1).map(({ color, title, hint }, layer) => {
+  return layersOf(state.space).slice(0, last + 1).map(({ color, title, hint }, layer) => {
     const bytes = levels[layer] - (levels[layer - 1] || 0);
     return layerExists(layer) && h("span", { class: "key", title: hint, "data-layer": color },
       swatch(color), title, h("b", { "data-value": bytes }, formatBytes(bytes)));

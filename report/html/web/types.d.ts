@@ -13,6 +13,8 @@ export interface Report {
   findings: Finding[];
   findingsOmitted: number;
   leaksCertain: boolean;
+  /** False if every program failed or lost its frees: then nothing counts as leaked. */
+  showsLeaks: boolean;
   peakLive: number;
   peakReserved: number;
   driverCalls: number;
@@ -133,6 +135,8 @@ export interface Space {
   /** Whether any change of the blocks has no moment of its own. */
   momentsThinned: boolean;
   peakPhase: string;
+  /** Its blocks are tensors, which lie within those of their device's space. */
+  tensors: boolean;
   peakFolded: boolean;
   /** Stack, state, and the size of each block or 0. */
   groups: number[][];
@@ -225,6 +229,8 @@ export interface Autopsy {
   capacity: number;
   free: number;
   recovered: number;
+  /** The program went on after it. */
+  survived: boolean;
   levels: number[];
   cause: string;
   explanation: string;

@@ -1,4 +1,4 @@
-#include "report/model/input.h"
+#include "cli/input.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -62,6 +62,19 @@ static bool parse_bound(const char *command, const char *option, const char *tex
         return true;
     input_misuse(command, "%s: '%s' is not a time, such as 90s, 1.5h or -10m", option, text);
     return false;
+}
+
+static bool parse_device(const char *command, const char *text, struct input *input)
+{
+    guint64 number = 0;
+
+    input->one_device = text;
+    if (text && !g_ascii_string_to_unsigned(text, 10, 0, INT32_MAX, &number, NULL)) {
+        input_misuse(command, "--device: '%s' is not the number of a device", text);
+        return false;
+    }
+    input->device = (int32_t)number;
+    return true;
 }
 
 static bool check_order(const char *command, struct time_bound since, struct time_bound until)
@@ -131,11 +144,14 @@ bool input_parse(struct input *input, const struct input_syntax *syntax, int arg
 {
     g_autofree char *since = NULL;
     g_autofree char *until = NULL;
+    g_autofree char *device = NULL;
     /* As file names, the values reach us as they were typed, whatever the locale. */
     const GOptionEntry shared[] = {
         {"since", 0, 0, G_OPTION_ARG_FILENAME, &since,
          "Start here: 90s or 2h into the run, -10m before its end", "TIME"},
         {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, "Stop here; written as for --since", "TIME"},
+        {"device", 0, 0, G_OPTION_ARG_FILENAME, &device,
+         "Only this device, as the program numbered it", "N"},
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->debug_dirs,
          "Look here for the symbols of stripped binaries", "DIR"},
         {"alloc-fn", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->alloc_fns,
@@ -161,7 +177,8 @@ bool input_parse(struct input *input, const struct input_syntax *syntax, int arg
         input_misuse(syntax->name, "%s", error->message);
     valid = !error && parse_bound(syntax->name, "--since", since, &input->since) &&
             parse_bound(syntax->name, "--until", until, &input->until) &&
-            check_order(syntax->name, input->since, input->until) && check_operands(input, syntax);
+            check_order(syntax->name, input->since, input->until) &&
+            parse_device(syntax->name, device, input) && check_operands(input, syntax);
     if (!valid) {
         input_clear(input);
         return false;

@@ -1,26 +1,8 @@
 /* The command line that every command which reads traces shares. */
-#ifndef GPUHEAP_REPORT_MODEL_INPUT_H
-#define GPUHEAP_REPORT_MODEL_INPUT_H
+#ifndef GPUHEAP_CLI_INPUT_H
+#define GPUHEAP_CLI_INPUT_H
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-/* A time after the earliest trace's start, or before the latest one's end. */
-struct time_bound {
-    bool set;
-    bool from_end;
-    uint64_t ns;
-};
-
-/* Zeroed, with only `paths` set, it asks for the whole of each trace. */
-struct input {
-    char **paths;      /* ends with NULL */
-    char **debug_dirs; /* ends with NULL, or is NULL */
-    char **alloc_fns;  /* likewise */
-    struct time_bound since;
-    struct time_bound until;
-};
+#include "report/model/analysis.h"
 
 struct input_syntax {
     const char *name;            /* "summary" */
