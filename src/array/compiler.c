@@ -10,6 +10,7 @@
 
 #include "device/text.h"
 #include "driver/driver.h"
+#include "driver/toolkit.h"
 
 #define NVRTC_ENTRIES(X)         \
     X(nvrtcVersion)              \

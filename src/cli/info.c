@@ -14,6 +14,7 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "driver/driver.h"
+#include "driver/toolkit.h"
 #include "report/model/text.h"
 
 #define LABEL "%-11s"

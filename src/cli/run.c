@@ -42,7 +42,8 @@ static bool prepare(const struct run_options *options)
         message("%s has NVIDIA's CUDA runtime linked in statically, which cannot use the simulated "
                 "device: build it with nvcc -cudart shared",
                 program);
-    return (!options->simulate || environment_use_simulator()) && environment_preload();
+    /* In this order, or the stand-in CUPTI would get a profiler's calls before our hooks do. */
+    return environment_preload() && (!options->simulate || environment_use_simulator());
 }
 
 /* What was for the program alone. We also hold a few descriptors for each of its processes. */

@@ -40,11 +40,4 @@ const char *driver_result_name(CUresult result);
 /* The C library's dlsym(), which the library's own lookups must use in place of the hook. */
 void *driver_dlsym(void *handle, const char *name);
 
-/* Loads a toolkit library such as "cupti" or "nvrtc" locally: a copy that is already mapped, else
- * one on the loader's path, else the one in $CUDA_HOME or in the toolkit of the build. */
-void *driver_open_toolkit_library(const char *name);
-
-/* The same for one major version of CUDA, whichever other is mapped. */
-void *driver_open_toolkit_version(const char *name, int major);
-
 #endif

@@ -1,7 +1,5 @@
 #include "driver/loader.h"
 
-#include "config.h"
-
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -128,52 +126,4 @@ bool loader_decide_preloaded(void)
 __attribute__((constructor(101))) static void read_environment(void)
 {
     environment_keep(loader_preloaded());
-}
-
-static void *open_in(const char *home, const char *file)
-{
-    static const char *const folders[] = {"lib64", "lib", "extras/CUPTI/lib64"};
-    void *handle = NULL;
-
-    for (size_t i = 0; home && !handle && i < sizeof(folders) / sizeof(*folders); i++) {
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof(path), "%s/%s/%s", home, folders[i], file);
-        handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    }
-    return handle;
-}
-
-void *driver_open_toolkit_version(const char *name, int major)
-{
-    char file[64];
-
-    snprintf(file, sizeof(file), "lib%s.so.%d", name, major);
-
-    void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        handle = open_in(environment_option("CUDA_HOME"), file);
-    if (!handle)
-        handle = open_in(GPUHEAP_CUDA_HOME, file);
-    dlerror();
-    return handle;
-}
-
-void *driver_open_toolkit_library(const char *name)
-{
-    const struct driver *driver = driver_get();
-    char file[64], path[PATH_MAX];
-    int version = 13000;
-    void *handle = NULL;
-
-    snprintf(file, sizeof(file), "lib%s.so", name);
-    if (loader_is_mapped(file, path))
-        return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-
-    /* A library from a newer major version than the driver's does not work with it. */
-    if (driver)
-        driver->cuDriverGetVersion(&version);
-    for (int major = version < 13000 ? 12 : 13; !handle && major >= 12; major--)
-        handle = driver_open_toolkit_version(name, major);
-    return handle;
 }

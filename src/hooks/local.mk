@@ -26,6 +26,7 @@ libgpuheap_la_SOURCES += \
 	src/hooks/rows/modules.h \
 	src/hooks/rows/sharing.h \
 	src/hooks/rows/streams.h \
+	src/hooks/profilers.c src/hooks/profilers.h \
 	src/hooks/session.c src/hooks/session.h \
 	src/hooks/shapes.c src/hooks/shapes.h \
 	src/hooks/rows/accounting.h \

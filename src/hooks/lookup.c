@@ -6,7 +6,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/guest.h"
 #include "driver/driver.h"
+#include "hooks/profilers.h"
 #include "hooks/session.h"
 #include "hooks/ucx.h"
 #include "hooks/unknown.h"
@@ -134,6 +136,7 @@ static bool answer(void *handle, const char *symbol, const void *caller, void **
 
 static struct dlsym_answer answer_cuda(void *handle, const char *symbol, const void *caller)
 {
+    GUEST_ENTER(answer_cuda, (handle, symbol, caller));
     int saved_errno = errno;
     void *address;
     bool answered = answer(handle, symbol, caller, &address);
@@ -149,5 +152,7 @@ lookup_dlsym(void *handle, const char *symbol, const void *caller)
 {
     if (symbol && symbol[0] == 'c' && symbol[1] == 'u' && symbol[2] >= 'A' && symbol[2] <= 'Z')
         return answer_cuda(handle, symbol, caller);
+    if (symbol && symbol[0] == 'c' && symbol[1] == 'u' && starts_with(symbol, "cupti"))
+        return profilers_dlsym(handle, symbol, caller);
     return (struct dlsym_answer){.forward = loader_real_dlsym()};
 }

@@ -93,11 +93,14 @@ void session_stop_caching(const char *format, ...)
     if (*reason && (launcher_leads() || strncmp(reason, SESSION_UCX, strlen(SESSION_UCX)) != 0))
         message("%s, so the cache is off and gpuheap only records", reason);
 
+    options_acquire();
     options->pool = POOL_OFF;
     struct pool *pool = heap_made;
+    if (pool)
+        pool_configure(pool, options);
+    options_release();
     if (pool) {
         record_meta("pool", "off");
-        pool_configure(pool, options);
         pool_gc(pool, -1, REASON_LIMIT, NULL);
     }
 }

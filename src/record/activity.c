@@ -2,10 +2,10 @@
  * So each kind is read through the oldest struct that has what we need. */
 #include "record/activity.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "record/cupti.h"
+#include "record/join.h"
 #include "record/spool.h"
 
 #define EVAL_KERNEL_PREFIX "gpuheap_"
@@ -47,19 +47,27 @@ uint64_t cupti_kernels_seen(bool in_graphs)
     return kernels_seen[in_graphs];
 }
 
-static bool store(const struct spool_activity *activity, const char *name)
+/* A memory record's name is followed by a second string, which says what kind of memory it is. */
+static bool store_with(const struct spool_activity *activity, const char *name, const char *memory)
 {
     union {
         struct spool_activity activity;
-        char bytes[sizeof(*activity) + MAX_NAME];
+        char bytes[sizeof(*activity) + MAX_NAME + sizeof("managed")];
     } record;
+    char *end = mempcpy(record.bytes + sizeof(*activity), name, strnlen(name, MAX_NAME - 1));
 
+    *end++ = '\0';
+    if (memory)
+        end = stpcpy(end, memory) + 1;
     record.activity = *activity;
     record.activity.start_ns = spool_time(activity->start_ns);
     record.activity.end_ns = spool_time(activity->end_ns);
-    snprintf(record.bytes + sizeof(*activity), MAX_NAME, "%s", name);
-    return spool_append(SPOOL_ACTIVITY, &record,
-                        sizeof(*activity) + strnlen(name, MAX_NAME - 1) + 1);
+    return spool_append(SPOOL_ACTIVITY, &record, (size_t)(end - record.bytes));
+}
+
+static bool store(const struct spool_activity *activity, const char *name)
+{
+    return store_with(activity, name, NULL);
 }
 
 static bool store_call(const CUpti_ActivityAPI *call)
@@ -79,18 +87,40 @@ static bool store_call(const CUpti_ActivityAPI *call)
                  traced->name);
 }
 
+static const char *memory_name(const CUpti_ActivityMemory3 *memory)
+{
+    if (memory->isAsync || memory->memoryPoolConfig.memoryPoolType)
+        return "pool";
+    switch (memory->memoryKind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+        return "device";
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED:
+        return "pinned";
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+        return "managed";
+    case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY:
+        return "array";
+    case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC:
+        return "static";
+    default:
+        return "";
+    }
+}
+
 static bool store_memory(const CUpti_ActivityMemory3 *memory)
 {
     bool release = memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
 
-    return store(&(struct spool_activity){.kind = ACTIVITY_MEMORY,
-                                          .start_ns = memory->timestamp,
-                                          .end_ns = memory->timestamp,
-                                          .address = memory->address,
-                                          .bytes = memory->bytes,
-                                          .device = (int32_t)memory->deviceId,
-                                          .cupti_correlation = memory->correlationId},
-                 release ? "release" : "allocate");
+    join_add_record(memory->correlationId, memory->address, release, memory->timestamp);
+    return store_with(&(struct spool_activity){.kind = ACTIVITY_MEMORY,
+                                               .start_ns = memory->timestamp,
+                                               .end_ns = memory->timestamp,
+                                               .address = memory->address,
+                                               .bytes = memory->bytes,
+                                               .device = (int32_t)memory->deviceId,
+                                               .cupti_correlation = memory->correlationId},
+                      release ? "release" : "allocate", memory_name(memory));
 }
 
 static const char *copy_name(uint8_t kind)

@@ -2,9 +2,11 @@ src_libcore_la_SOURCES += \
 	src/record/activity.c src/record/activity.h \
 	src/record/backlog.c src/record/backlog.h \
 	src/record/cupti.c src/record/cupti.h \
+	src/record/cupti_buffers.c src/record/cupti_buffers.h \
 	src/record/deleted.c src/record/deleted.h \
 	src/record/describe.c src/record/describe.h \
 	src/record/ids.c src/record/ids.h \
+	src/record/join.c src/record/join.h \
 	src/record/launch.c src/record/launch.h \
 	src/record/live.c src/record/live.h \
 	src/record/modules.c src/record/modules.h \

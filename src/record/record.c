@@ -161,5 +161,7 @@ uint64_t record_emit(const struct record_call *call, struct event event)
     ranges_before_event();
     event.stack = call->stack;
     event.correlation = call->correlation;
+    if (event.correlation)
+        cupti_note_event(&event);
     return spool_append_event(&event);
 }

@@ -37,7 +37,7 @@ src_sim_libcudart_la_LDFLAGS = $(SIM_LINK) -version-number $(CUDA_MAJOR) -Wl,--d
 
 src_sim_libcupti_la_SOURCES = src/sim/settings.c \
 	src/sim/cupti/activity.c src/sim/cupti/buffers.c src/sim/cupti/buffers.h \
-	src/sim/cupti/missing.c
+	src/sim/cupti/calls.c src/sim/cupti/client.h src/sim/cupti/control.c src/sim/cupti/missing.c
 src_sim_libcupti_la_LIBADD = src/libbase.la -ldl
 src_sim_libcupti_la_LDFLAGS = $(SIM_TOOLKIT_LINK)
 
@@ -65,19 +65,20 @@ src/sim/nvrtc/compiler.lo: src/sim/nvrtc/prelude.hpp.inc
 
 # The names of result codes and of driver calls come from the toolkit's headers.
 SIM_NAMES = src/sim/driver_results.def src/sim/runtime_results.def src/sim/cupti_results.def \
-	src/sim/nvrtc_results.def src/sim/driver_calls.def
+	src/sim/nvrtc_results.def src/sim/driver_calls.def src/sim/runtime_calls.def
 BUILT_SOURCES += $(SIM_NAMES)
 src/sim/driver_results.def: SIM_FIND = \(CUDA_SUCCESS\|CUDA_ERROR_[A-Z0-9_]*\)
 src/sim/runtime_results.def: SIM_FIND = \(cudaSuccess\|cudaError[A-Z][A-Za-z0-9]*\)
 src/sim/cupti_results.def: SIM_FIND = \(CUPTI_SUCCESS\|CUPTI_ERROR_[A-Z0-9_]*\)
 src/sim/nvrtc_results.def: SIM_FIND = \(NVRTC_SUCCESS\|NVRTC_ERROR_[A-Z0-9_]*\)
 src/sim/driver_calls.def: SIM_FIND = CUPTI_DRIVER_TRACE_CBID_\(cu[A-Za-z0-9_]*\)
+src/sim/runtime_calls.def: SIM_FIND = CUPTI_RUNTIME_TRACE_CBID_\(cuda[A-Za-z0-9_]*\)
 $(SIM_NAMES):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		$(CC) -E $(CUDA_CPPFLAGS) -include cupti.h -include driver_types.h -include nvrtc.h \
 			-x c /dev/null >$@.i && \
 		sed -n '/FORCE_INT/d; s/^ *$(SIM_FIND) *= *[0-9].*/X(\1)/p' $@.i >$@ && rm $@.i
-src/sim/driver/entry.lo src/sim/runtime/state.lo src/sim/cupti/activity.lo \
+src/sim/driver/entry.lo src/sim/runtime/state.lo src/sim/cupti/calls.lo src/sim/cupti/control.lo \
 	src/sim/nvrtc/program.lo: $(SIM_NAMES)
 
 # So do the names of all functions, and the driver's versions of them.

@@ -83,7 +83,7 @@ struct sim_activity {
     bool stream_ordered;
 };
 
-/* How the stand-in CUPTI watches the driver. Calls never nest on one thread. */
+/* How the stand-in CUPTI watches the driver. The driver's calls never nest on one thread. */
 struct sim_observer {
     /* `id` is the observer's own note about that symbol, 0 at first. */
     void (*call_begins)(const char *symbol, _Atomic uint32_t *id);
@@ -91,10 +91,14 @@ struct sim_observer {
     /* For queued work, the result is a ticket to show when it starts and ends; 0 for none. */
     uint64_t (*activity)(const struct sim_activity *activity);
     void (*work_reaches)(uint64_t ticket, bool end);
+    /* From the stand-in runtime, around the driver calls that one of its own makes. */
+    void (*runtime_begins)(const char *symbol, _Atomic uint32_t *id);
+    void (*runtime_ends)(int result);
 };
 
 /* Exported by the stand-in driver. */
 SIM_EXPORT void gpuheap_sim_observe(const struct sim_observer *observer);
+SIM_EXPORT const struct sim_observer *_Atomic *gpuheap_sim_observer(void);
 
 /* How often a driver function was called, in all its versions ("cuMemAlloc"); NULL for all. */
 SIM_EXPORT uint64_t gpuheap_sim_calls(const char *name);

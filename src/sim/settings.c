@@ -115,13 +115,18 @@ static bool parse_value(struct sim_settings *settings, const char *key, const ch
         return parse_switch(value, "on", "off", &settings->skip_context_wait, error);
     if (!strcmp(key, "cupti"))
         return parse_switch(value, "free", "busy", &settings->cupti_busy, error);
+    if (!strcmp(key, "cupti_nested"))
+        return parse_switch(value, "off", "on", &settings->cupti_nested, error);
+    if (!strcmp(key, "cupti_thread"))
+        return parse_switch(value, "off", "on", &settings->cupti_thread, error);
     if (!strcmp(key, "cupti_version"))
         return parse_number(value, 1, UINT32_MAX, &settings->cupti_version, error);
     if (!strcmp(key, "cupti_drop"))
         return parse_number(value, 0, UINT32_MAX, &settings->cupti_drop, error);
     return refuse(error, "no such setting; there are devices, memory, context, module, pools, "
                          "nvml, models, cost, kernel_ns, driver, fail, "
-                         "fault, share, counts, context_wait, cupti, cupti_version and cupti_drop");
+                         "fault, share, counts, context_wait, cupti, cupti_nested, cupti_thread, "
+                         "cupti_version and cupti_drop");
 }
 
 bool sim_settings_parse(struct sim_settings *settings, const char *text, struct option_error *error)

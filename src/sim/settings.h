@@ -36,6 +36,8 @@ struct sim_settings {
     bool charge_costs;
     bool skip_context_wait; /* a broken driver, to show that tests notice a missing wait */
     bool cupti_busy;
+    bool cupti_nested; /* driver calls inside a runtime call get records of their own */
+    bool cupti_thread;
 };
 
 /* Reads KEY=VALUE pairs with commas between them; NULL and "" give the defaults. False when the

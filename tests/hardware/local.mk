@@ -1,7 +1,7 @@
 # What scripts/bundle packs, besides the installation.
 HARDWARE = tests/hardware
 HARDWARE_TEXT = $(HARDWARE)/check $(HARDWARE)/coverage.sql $(HARDWARE)/hits.sql \
-	$(HARDWARE)/torch_profiler.py
+	$(HARDWARE)/claims/torch_profiler.py
 HARDWARE_PROBES = $(HARDWARE)/probe.shared $(HARDWARE)/probe.nvidia
 
 check_PROGRAMS += tests/hardware/ask

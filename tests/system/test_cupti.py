@@ -15,7 +15,7 @@ JOINED = """SELECT e.kind, c.kind, c.name FROM events e JOIN cupti_activity c US
             WHERE e.kind IN ('alloc', 'free') ORDER BY e.id, c.kind"""
 ALLOCATION = [("alloc", "driver", "cuMemAlloc"), ("alloc", "memory", "allocate")]
 RELEASE = [("free", "driver", "cuMemFree"), ("free", "memory", "release")]
-VERSIONS = pytest.mark.parametrize("version", [26, 130001], ids=["12.8", "13.0"])
+VERSIONS = pytest.mark.parametrize("version", [18, 26, 130001], ids=["12.0", "12.8", "13.0"])
 
 
 def record_work(settings="devices=1", **variables):
@@ -67,10 +67,7 @@ def test_all_adds_kernels_copies_and_fills(version):
 
 def test_by_default_only_memory_is_traced():
     record_work()
-    assert query("SELECT DISTINCT kind FROM cupti_activity ORDER BY 1") == [
-        ("driver",),
-        ("memory",),
-    ]
+    assert query("SELECT DISTINCT kind FROM cupti_activity") == [("memory",)]
 
 
 @pytest.mark.parametrize("ending, allocations", [("killed_later", 3), ("killed_after_reset", 2)])
@@ -107,7 +104,7 @@ def test_cupti_gets_a_buffer_even_when_there_is_no_memory():
     [
         ("missing", "devices=1", {"LD_PRELOAD": f"{LIBRARY} {FAILING}", "FAIL_DLOPEN": "cupti"}),
         ("busy", "cupti=busy", {}),
-        ("unsupported", "cupti_version=18", {}),
+        ("unsupported", "cupti_version=17", {}),
         ("unsupported", "cupti_version=140000", {}),
         ("off", "devices=1", {"GPUHEAP_CUPTI": "off"}),
     ],
@@ -119,7 +116,7 @@ def test_without_cupti_the_trace_has_every_event_and_says_why(outcome, settings,
     assert (summary()["allocations"], summary()["leaked_bytes"]) == (11, 7)
 
 
-@pytest.mark.parametrize("mode, joined", [("memory", []), ("all", ALLOCATION)])
+@pytest.mark.parametrize("mode, joined", [("memory", ALLOCATION[1:]), ("all", ALLOCATION)])
 def test_a_version_that_cannot_trace_single_calls(mode, joined):
     name = b"cuptiActivityEnableDriverApi"
     Path(CUPTI.name).write_bytes(CUPTI.read_bytes().replace(name, name.upper()))
@@ -139,16 +136,16 @@ def test_nvidias_own_cupti_has_what_we_need_and_fails_harmlessly_without_a_real_
     assert int(meta("cupti_version")) >= 19
 
 
-def test_the_programs_own_cupti_is_used_and_its_buffers_are_not_freed():
+def test_a_cupti_that_the_program_has_loaded_is_the_one_used():
     own = shutil.copy(CUPTI, Path("libcupti.so.13.own").resolve())
-    mapped = run(HOST, "profiler_first", own, env=preloaded()).stdout.splitlines()
+    mapped = run(HOST, "cupti_first", own, env=preloaded()).stdout.splitlines()
     assert {path for path in mapped if "libcupti" in path} == {str(own)}
     assert query(JOINED) == ALLOCATION
 
 
-def test_a_profiler_that_takes_over_costs_no_event():
+def test_a_profiler_that_takes_the_records_without_subscribing_gets_them_too():
     run(HOST, "profiler_later", CUPTI, env=preloaded())
-    assert (summary()["leaked_bytes"], meta("lost_events")) == (3, "0")
+    assert (summary()["leaked_bytes"], meta("lost_events"), meta("cupti")) == (3, "0", "yielded")
 
 
 def test_cupti_is_never_finalized():

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct buffer {
     uint8_t *bytes;
@@ -27,6 +28,7 @@ static size_t record_size(CUpti_ActivityKind kind)
 {
     switch (kind) {
     case CUPTI_ACTIVITY_KIND_DRIVER:
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
         return sizeof(CUpti_ActivityAPI);
     case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
         return sizeof(CUpti_ActivityExternalCorrelation);
@@ -132,12 +134,22 @@ void buffers_stamp(uint64_t ticket, bool end, uint64_t time)
     pthread_mutex_unlock(&lock);
 }
 
+/* NVIDIA's library has a worker thread. This one only exists, and can take signals as that can. */
+static void *idle(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,
                                            CUpti_BuffersCallbackCompleteFunc on_complete)
 {
     if (!on_request || !on_complete)
         return CUPTI_ERROR_INVALID_PARAMETER;
     pthread_mutex_lock(&lock);
+    if (!request && settings.cupti_thread)
+        pthread_create(&(pthread_t){0}, NULL, idle, NULL);
     request = on_request;
     complete = on_complete;
     pthread_mutex_unlock(&lock);

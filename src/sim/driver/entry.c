@@ -109,6 +109,11 @@ uint64_t gpuheap_sim_calls(const char *name)
     return calls;
 }
 
+const struct sim_observer *_Atomic *gpuheap_sim_observer(void)
+{
+    return &observer;
+}
+
 void gpuheap_sim_observe(const struct sim_observer *new_observer)
 {
     observer = new_observer;

@@ -27,6 +27,7 @@ struct driver {
 
 /* Filled by sim_runtime_load(). */
 extern struct driver sim_driver, sim_per_thread_driver;
+extern const struct sim_observer *_Atomic *sim_runtime_observer;
 
 /* The two enumerations agree on every code that the stand-in driver gives. So results travel as
  * int, and become the thread's last error here. */
@@ -55,12 +56,20 @@ int sim_runtime_symbol(CUdeviceptr *address, size_t *bytes, const void *symbol);
 #define WITH_DRIVER(...) (const struct driver *cu __attribute__((unused)), __VA_ARGS__)
 #define LIST(...) __VA_ARGS__
 
-#define EXPORTED(symbol, body, table, needs, parameters, ...)                     \
-    SIM_EXPORT cudaError_t symbol parameters;                                     \
-    cudaError_t symbol parameters                                                 \
-    {                                                                             \
-        int refusal = sim_runtime_##needs();                                      \
-        return sim_runtime_result(refusal ? refusal : body(&table, __VA_ARGS__)); \
+#define EXPORTED(symbol, body, table, needs, parameters, ...)        \
+    SIM_EXPORT cudaError_t symbol parameters;                        \
+    cudaError_t symbol parameters                                    \
+    {                                                                \
+        static _Atomic uint32_t observer_id;                         \
+        int outcome = sim_runtime_##needs();                         \
+        const struct sim_observer *observer = *sim_runtime_observer; \
+                                                                     \
+        if (observer)                                                \
+            observer->runtime_begins(#symbol, &observer_id);         \
+        outcome = outcome ? outcome : body(&table, __VA_ARGS__);     \
+        if (observer)                                                \
+            observer->runtime_ends(outcome);                         \
+        return sim_runtime_result(outcome);                          \
     }
 
 /* Defines a function of the runtime, and heads its body. That sees the driver as `cu`, and runs

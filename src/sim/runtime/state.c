@@ -8,6 +8,9 @@
 
 struct driver sim_driver, sim_per_thread_driver;
 
+static const struct sim_observer *_Atomic no_observer;
+const struct sim_observer *_Atomic *sim_runtime_observer = &no_observer;
+
 static int load_result;
 static atomic_bool initialised;
 static pthread_mutex_t primaries_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -48,6 +51,9 @@ static void load(void)
         load_result = cudaErrorInsufficientDriver;
         return;
     }
+    __typeof__(gpuheap_sim_observer) *find_observer = dlsym(library, "gpuheap_sim_observer");
+    if (find_observer)
+        sim_runtime_observer = find_observer();
     fill_table(&sim_driver, get, CU_GET_PROC_ADDRESS_DEFAULT);
     fill_table(&sim_per_thread_driver, get, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
 }

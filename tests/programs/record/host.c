@@ -246,7 +246,7 @@ static void CUPTIAPI drop_buffer(CUcontext unused, uint32_t stream, uint8_t *buf
     (void)unused, (void)stream, (void)buffer, (void)bytes, (void)valid;
 }
 
-/* Takes CUPTI's activity stream without subscribing, as PyTorch's profiler does. */
+/* Takes CUPTI's activity stream without subscribing. */
 static void profile(const char *path)
 {
     void *cupti = dlopen(path, RTLD_NOW);
@@ -320,8 +320,8 @@ int main(int argc, char **argv)
     } else if (!strcmp(name, "late_free")) {
         use_device();
         CHECK(cuMemAlloc(&freed_last, 5));
-    } else if (!strcmp(name, "profiler_first")) {
-        profile(argv[2]);
+    } else if (!strcmp(name, "cupti_first")) {
+        CHECK(!dlopen(argv[2], RTLD_NOW));
         allocate(1);
         print_libraries();
     } else if (!strcmp(name, "profiler_later")) {

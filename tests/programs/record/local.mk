@@ -2,7 +2,8 @@
 RECORD = tests/programs/record
 RECORD_FILES = $(RECORD)/failing.so $(RECORD)/host.driver $(RECORD)/ranges.shared \
 	$(RECORD)/ranges_plugin.so $(RECORD)/elsewhere.so $(RECORD)/guest.shared \
-	$(RECORD)/frame_plugin.so $(RECORD)/frame_large.so
+	$(RECORD)/frame_plugin.so $(RECORD)/frame_large.so $(RECORD)/profiled.shared \
+	$(RECORD)/profiler.so $(RECORD)/profiler_looks_up.so
 if HAVE_NVCC
 RECORD_FILES += $(RECORD)/work.shared
 endif
@@ -11,13 +12,19 @@ check_DATA += $(RECORD_FILES)
 CLEANFILES += $(RECORD_FILES)
 EXTRA_DIST += $(RECORD)/failing.c $(RECORD)/host.c $(RECORD)/ranges.cpp $(RECORD)/ranges_plugin.c \
 	$(RECORD)/work.cu $(RECORD)/elsewhere.c $(RECORD)/guest.c $(RECORD)/frame_plugin.c \
-	$(RECORD)/cgo.go
+	$(RECORD)/cgo.go $(RECORD)/profiled.c $(RECORD)/profiler.c
 
 $(RECORD)/%.so: $(RECORD)/%.c
 	$(PROGRAM_RECIPE) -shared -fPIC
 
 $(RECORD)/frame_large.so: $(RECORD)/frame_plugin.c
 	$(PROGRAM_RECIPE) -shared -fPIC -DFRAME_BYTES=1024
+
+# As in a wheel, a CUPTI beside the library beats LD_LIBRARY_PATH.
+$(RECORD)/profiler.so: $(RECORD)/profiler.c | src/sim/libcupti.la
+	$(PROGRAM_RECIPE) -shared -fPIC -lcupti -Wl,--disable-new-dtags,-rpath,'$$ORIGIN'
+$(RECORD)/profiler_looks_up.so: $(RECORD)/profiler.c
+	$(PROGRAM_RECIPE) -shared -fPIC -DLOOKS_UP
 
 $(RECORD)/host.driver: PROGRAM_FLAGS = -rdynamic
 
