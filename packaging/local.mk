@@ -24,9 +24,9 @@ completion_DATA = packaging/gpuheap
 packaging/gpuheap: packaging/gpuheap.bash
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp $< $@
 
-# A page for the command and one for each that its help lists. LC_ALL keeps GLib from translating.
+# A page for the command and one for each that its help lists.
 MAN_FOLDER = packaging/man1
-MAN_HELP = LC_ALL=C.UTF-8 LANGUAGE= ./gpuheap
+MAN_HELP = ./gpuheap
 $(MAN_FOLDER)/gpuheap.1: gpuheap packaging/man.awk
 	$(AM_V_GEN)rm -rf $(@D) && $(MKDIR_P) $(@D) && $(MAN_HELP) --help >$(@D)/help && \
 	sed -n '/^Commands:/,/^$$/s/^  //p' $(@D)/help >$(@D)/commands && \

@@ -11,6 +11,7 @@
 
 #include "base/message.h"
 #include "base/paths.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "driver/driver.h"
@@ -18,12 +19,6 @@
 #include "report/model/text.h"
 
 #define LABEL "%-11s"
-#define SIMULATE "--simulate"
-
-static const char help[] =
-    "Usage: gpuheap info [" SIMULATE "[=SETTINGS]]\n"
-    "Show the devices, and whether the driver, CUPTI, NVRTC and libunwind were found.\n"
-    "With " SIMULATE ", show what 'gpuheap run " SIMULATE "' would find.";
 
 static const char *file_of(const void *symbol)
 {
@@ -60,7 +55,7 @@ static void print_driver(void)
 
     if (!driver) {
         printf(LABEL "not found (%s)\n", "driver", driver_failure());
-        printf(LABEL "none; " SIMULATE " gives a simulated one\n", "devices");
+        printf(LABEL "none; --simulate gives a simulated one\n", "devices");
         return;
     }
     driver->cuDriverGetVersion(&version);
@@ -114,31 +109,45 @@ static void print_libunwind(void)
 }
 
 /* The loader reads its path only when a program starts. */
-static int start_again_on_simulator(const char *settings)
+static int start_again_on_simulator(void)
 {
-    if (!environment_set_simulator(settings))
-        return EXIT_USAGE;
     if (environment_use_simulator() && execl("/proc/self/exe", "gpuheap", "info", NULL))
         message("cannot start again on the simulated device: %s", strerror(errno));
     return EXIT_FAILURE;
 }
 
+static bool take_simulate(G_GNUC_UNUSED const GOptionEntry *entry, const char *value,
+                          void *simulate)
+{
+    *(bool *)simulate = true;
+    return environment_set_simulator(value);
+}
+
 int cmd_info(int argc, char **argv)
 {
+    bool simulate = false;
+    const struct syntax syntax = {
+        .name = "info",
+        .operands = "",
+        .summary =
+            "Show the devices, and whether the driver, CUPTI, NVRTC and libunwind were found.",
+        .options =
+            (const GOptionEntry[]){{"simulate", 0, G_OPTION_FLAG_OPTIONAL_ARG,
+                                    G_OPTION_ARG_CALLBACK, NULL,
+                                    "Show what 'gpuheap run --simulate' would find", "SETTINGS"},
+                                   {0}},
+        .take = take_simulate,
+        .data = &simulate,
+    };
+    g_auto(GStrv) operands = arguments_parse(&syntax, argc, argv);
     char library[PATH_MAX];
 
-    if (argc > 1 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
-        puts(help);
-        return EXIT_SUCCESS;
-    }
-    if (argc == 2 && !strcmp(argv[1], SIMULATE))
-        return start_again_on_simulator(NULL);
-    if (argc == 2 && g_str_has_prefix(argv[1], SIMULATE "="))
-        return start_again_on_simulator(argv[1] + strlen(SIMULATE "="));
-    if (argc > 1) {
-        message("info does not take '%s'; see 'gpuheap info --help'", argv[argc - 1]);
+    if (!operands)
         return EXIT_USAGE;
-    }
+    if (*operands)
+        return input_misuse("info", "info does not take '%s'", *operands);
+    if (simulate)
+        return start_again_on_simulator();
     printf(LABEL "%s, %s\n", "gpuheap", PACKAGE_VERSION,
            paths_library(library) ? library : "but libgpuheap.so was not found");
     print_driver();

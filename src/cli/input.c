@@ -1,7 +1,6 @@
 #include "cli/input.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,18 +9,6 @@
 #include "base/output.h"
 #include "cli/commands.h"
 #include "report/model/text.h"
-
-int input_misuse(const char *command, const char *format, ...)
-{
-    g_autofree char *text = NULL;
-    va_list arguments;
-
-    va_start(arguments, format);
-    text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    message("%s (see gpuheap %s --help)", text, command);
-    return EXIT_USAGE;
-}
 
 int input_fail(const GError *error)
 {
@@ -131,21 +118,11 @@ static void mention_successor(const char *path)
         message("reading %s, but %s is newer: a run never overwrites a trace", path, newest);
 }
 
-/* GLib's help has an ellipsis, which it prints as a question mark in the C locale. */
-static void print_help(const char *text)
-{
-    g_auto(GStrv) pieces = g_strsplit(text, "\u2026", -1);
-    g_autofree char *plain = g_strjoinv("...", pieces);
-
-    fputs(plain, stdout);
-}
-
 bool input_parse(struct input *input, const struct input_syntax *syntax, int argc, char **argv)
 {
     g_autofree char *since = NULL;
     g_autofree char *until = NULL;
     g_autofree char *device = NULL;
-    /* As file names, the values reach us as they were typed, whatever the locale. */
     const GOptionEntry shared[] = {
         {"since", 0, 0, G_OPTION_ARG_FILENAME, &since,
          "Start here: 90s or 2h into the run, -10m before its end", "TIME"},
@@ -156,26 +133,15 @@ bool input_parse(struct input *input, const struct input_syntax *syntax, int arg
          "Look here for the symbols of stripped binaries", "DIR"},
         {"alloc-fn", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->alloc_fns,
          "Blame the callers of this function; takes * and ?", "FUNCTION"},
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->paths, NULL,
-         syntax->operands},
         {0},
     };
-    g_autofree char *program = g_strconcat("gpuheap ", syntax->name, NULL);
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(GError) error = NULL;
+    const struct syntax whole = {syntax->name,    syntax->operands, syntax->summary,
+                                 syntax->details, syntax->options,  shared};
     bool valid;
 
     *input = (struct input){0};
-    g_set_prgname(program);
-    g_set_print_handler(print_help);
-    g_option_context_set_summary(context, syntax->summary);
-    g_option_context_set_description(context, syntax->details);
-    if (syntax->options)
-        g_option_context_add_main_entries(context, syntax->options, NULL);
-    g_option_context_add_main_entries(context, shared, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error))
-        input_misuse(syntax->name, "%s", error->message);
-    valid = !error && parse_bound(syntax->name, "--since", since, &input->since) &&
+    input->paths = arguments_parse(&whole, argc, argv);
+    valid = input->paths && parse_bound(syntax->name, "--since", since, &input->since) &&
             parse_bound(syntax->name, "--until", until, &input->until) &&
             check_order(syntax->name, input->since, input->until) &&
             parse_device(syntax->name, device, input) && check_operands(input, syntax);

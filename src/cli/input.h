@@ -2,6 +2,7 @@
 #ifndef GPUHEAP_CLI_INPUT_H
 #define GPUHEAP_CLI_INPUT_H
 
+#include "cli/arguments.h"
 #include "report/model/analysis.h"
 
 struct input_syntax {
@@ -17,9 +18,6 @@ struct input_syntax {
  * --help exits. On bad usage it says why on stderr and returns false: exit with 2. */
 bool input_parse(struct input *input, const struct input_syntax *syntax, int argc, char **argv);
 void input_clear(struct input *input);
-
-/* Says what is wrong with a command line, and where help is. Returns 2. */
-int input_misuse(const char *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Prints the error on stderr. Returns 1. */
 int input_fail(const GError *error);

@@ -1,4 +1,5 @@
 src_libcommand_la_SOURCES += \
+	src/cli/arguments.c src/cli/arguments.h \
 	src/cli/check.c \
 	src/cli/child.c src/cli/child.h \
 	src/cli/diff.c \

@@ -92,8 +92,6 @@ int cmd_run(int argc, char **argv)
 
     if (!run_options_parse(&options, argc, argv))
         return EXIT_USAGE;
-    if (!options.program)
-        return EXIT_SUCCESS;
     reserve_streams();
     if (!prepare(&options))
         return EXIT_FAILURE;

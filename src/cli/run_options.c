@@ -1,27 +1,22 @@
 #include "cli/run_options.h"
 
-#include <getopt.h>
-#include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
+#include "cli/arguments.h"
 #include "cli/environment.h"
 #include "sim/settings.h"
 
 #define HELP_WIDTH 80
 #define HELP_INDENT 8
 
-/* What getopt_long() returns. An entry of option_table gives its letter, or OPTION_TABLE + index.
- */
-enum {
-    OPTION_HELP = 'h',
-    OPTION_NO_REPORT = 256,
-    OPTION_NO_FRAMEWORK_CACHE,
-    OPTION_SIMULATE,
-    OPTION_TABLE,
-};
+static const GOptionEntry no_report = {"no-report", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK};
+static const GOptionEntry no_framework_cache = {"no-framework-cache", 0, G_OPTION_FLAG_NO_ARG,
+                                                G_OPTION_ARG_CALLBACK};
+static const GOptionEntry simulate = {"simulate", 0, G_OPTION_FLAG_OPTIONAL_ARG,
+                                      G_OPTION_ARG_CALLBACK};
 
 static void print_wrapped(const char *text)
 {
@@ -56,12 +51,9 @@ static void print_option(const struct option_spec *spec)
     print_wrapped(help->str);
 }
 
-static void print_help(void)
+static void print_options(void)
 {
-    puts("Usage: gpuheap run [OPTION...] [--] PROGRAM [ARG...]\n"
-         "Run a program with its GPU allocations cached and recorded. Then print a summary\n"
-         "on stderr, write the report beside the trace, and exit as the program did.\n\n"
-         "Options, and the variables that do the same:");
+    puts("Options, and the variables that do the same:");
     for (const struct option_spec *spec = option_table; spec->name; spec++)
         print_option(spec);
     print_option(&(struct option_spec){.name = "no-report", .help = "write no HTML report"});
@@ -77,44 +69,28 @@ static void print_help(void)
                 "build the program with nvcc -cudart shared",
         .initial = SIM_DEFAULT_SETTINGS,
     });
-    puts("\nA SIZE is bytes, or a number with K, M, G or T (powers of 1024), such as 1.5G.");
 }
 
-static int code_of(const struct option_spec *spec)
+/* An entry for each row of the library's table, which is its arg_data, and for run's own. */
+static GArray *describe_options(void)
 {
-    return spec->letter ? spec->letter : OPTION_TABLE + (int)(spec - option_table);
-}
+    GArray *all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
 
-static GArray *describe_options(GString *letters)
-{
-    static const struct option own[] = {
-        {"help", no_argument, NULL, OPTION_HELP},
-        {"no-report", no_argument, NULL, OPTION_NO_REPORT},
-        {"no-framework-cache", no_argument, NULL, OPTION_NO_FRAMEWORK_CACHE},
-        {"simulate", optional_argument, NULL, OPTION_SIMULATE},
-    };
-    GArray *all = g_array_new(TRUE, TRUE, sizeof(struct option));
-
-    g_array_append_vals(all, own, G_N_ELEMENTS(own));
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
-        struct option one = {spec->name, spec->implied ? no_argument : required_argument, NULL,
-                             code_of(spec)};
+        GOptionEntry entry = {spec->name, spec->letter, spec->implied ? G_OPTION_FLAG_NO_ARG : 0,
+                              G_OPTION_ARG_CALLBACK, (gpointer)spec};
 
-        g_array_append_val(all, one);
-        if (spec->letter)
-            g_string_append_printf(letters, "%c%s", spec->letter, spec->implied ? "" : ":");
+        g_array_append_val(all, entry);
     }
+    g_array_append_vals(all, (GOptionEntry[]){no_report, no_framework_cache, simulate}, 3);
     return all;
 }
 
-static bool set_variable(struct options *options, int code)
+static bool set_variable(struct options *options, const struct option_spec *spec, const char *given)
 {
-    const struct option_spec *spec = option_table;
+    const char *value = spec->implied ? spec->implied : given;
     struct option_error error;
 
-    while (code_of(spec) != code)
-        spec++;
-    const char *value = spec->implied ? spec->implied : optarg;
     if (!options_set(options, spec, value, &error)) {
         message("--%s: %s", spec->name, error.text);
         return false;
@@ -123,57 +99,54 @@ static bool set_variable(struct options *options, int code)
     return true;
 }
 
-static bool take_option(struct run_options *options, int code, const char *word)
+static bool take_option(const GOptionEntry *entry, const char *value, void *data)
 {
-    switch (code) {
-    case ':':
-        message("%s needs a value; see 'gpuheap run --help'", word);
-        return false;
-    case '?':
-        message("'%s' is not an option of run; see 'gpuheap run --help'", word);
-        return false;
-    case OPTION_NO_REPORT:
-        options->report = false;
-        return true;
-    case OPTION_NO_FRAMEWORK_CACHE:
-        environment_disable_framework_caches();
-        return true;
-    case OPTION_SIMULATE:
+    struct run_options *options = data;
+
+    if (entry->arg_data)
+        return set_variable(&options->library, entry->arg_data, value);
+    if (entry->long_name == simulate.long_name) {
         options->simulate = true;
-        return environment_set_simulator(optarg);
-    default:
-        return set_variable(&options->library, code);
+        return environment_set_simulator(value);
     }
+    if (entry->long_name == no_report.long_name)
+        options->report = false;
+    else
+        environment_disable_framework_caches();
+    return true;
 }
 
 bool run_options_parse(struct run_options *options, int argc, char **argv)
 {
-    g_autoptr(GString) letters = g_string_new("+:h");
-    g_autoptr(GArray) names = describe_options(letters);
+    g_autoptr(GArray) entries = describe_options();
+    const struct syntax syntax = {
+        .name = "run",
+        .operands = "[--] PROGRAM [ARG...]",
+        .summary =
+            "Run a program with its GPU allocations cached and recorded. Then print a summary\n"
+            "on stderr, write the report beside the trace, and exit as the program did.",
+        .details = "A SIZE is bytes, or a number with K, M, G or T (powers of 1024), such as 1.5G.",
+        .options = &g_array_index(entries, GOptionEntry, 0),
+        .take = take_option,
+        .data = options,
+        .print_options = print_options,
+        .ends_at_operand = true,
+    };
+    g_auto(GStrv) program = NULL;
     struct option_error error;
 
     *options = (struct run_options){.report = true};
-    while (optind < argc) {
-        const char *word = argv[optind];
-        int code = getopt_long(argc, argv, letters->str, (struct option *)names->data, NULL);
-
-        if (code == -1)
-            break;
-        if (code == OPTION_HELP) {
-            print_help();
-            return true;
-        }
-        if (!take_option(options, code, word))
-            return false;
-    }
+    program = arguments_parse(&syntax, argc, argv);
+    if (!program)
+        return false;
     if (!options_load(&options->library, &error)) {
         message("%s", error.text);
         return false;
     }
-    if (optind == argc) {
-        message("no program to run; see 'gpuheap run --help'");
+    if (!*program) {
+        input_misuse("run", "no program to run");
         return false;
     }
-    options->program = argv + optind;
+    options->program = argv + argc - g_strv_length(program);
     return true;
 }

@@ -6,12 +6,13 @@
 
 struct run_options {
     struct options library;
-    char **program; /* with its arguments; NULL after --help */
+    char **program; /* with its arguments */
     bool report;
     bool simulate;
 };
 
-/* Sets the variable of each option that is given. On bad usage, says why and returns false. */
+/* Sets the variable of each option that is given. --help exits. On bad usage, says why and returns
+ * false. */
 bool run_options_parse(struct run_options *options, int argc, char **argv);
 
 #endif
