@@ -169,6 +169,18 @@ void record_with_python_frames(void (*use)(const struct python_stack *))
     pthread_mutex_unlock(&lock);
 }
 
+static void catch_up_with_loader(void)
+{
+    static _Atomic uint64_t changes_seen;
+    uint64_t changes = modules_change_count();
+
+    if (changes == changes_seen || pthread_mutex_lock(&lock))
+        return;
+    modules_refresh(forget_code);
+    changes_seen = changes;
+    pthread_mutex_unlock(&lock);
+}
+
 uint32_t record_capture_stack(void)
 {
     GUEST_NEED_STACK(record_capture_stack, ());
@@ -177,10 +189,8 @@ uint32_t record_capture_stack(void)
 
     /* Before unwinding, since the rules of unloaded code would be wrong for new code in its place.
      */
-    if (may_unload && !pthread_mutex_lock(&lock)) {
-        modules_refresh(forget_code);
-        pthread_mutex_unlock(&lock);
-    }
+    if (may_unload)
+        catch_up_with_loader();
     int depth = unwind_here(addresses, MAX_DEPTH);
     if (depth <= 0)
         return 0;

@@ -10,6 +10,9 @@
 #include "base/spinlock.h"
 
 #define FIRST_SLOTS 1024
+#define GUESS_ROW_BITS 8
+#define GUESSED_FRAMES 128
+#define SCRAMBLE UINT64_C(0x9e3779b97f4a7c15)
 #define LOWEST_CODE 4096
 #define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread")))
 
@@ -28,9 +31,14 @@ struct table {
 static struct table *_Atomic table;
 static struct spinlock writing;
 
+/* The slots that the last walk from the same stack pointer went through. A lookup by hash
+ * cannot start until the frame before it is done, but these can all be loaded at once, which counts
+ * in a framework's deep stacks. Each is only a guess, so threads share them with no lock. */
+static struct slot *_Atomic guesses[1 << GUESS_ROW_BITS][GUESSED_FRAMES];
+
 static struct slot *slot_for(struct table *in, uintptr_t address)
 {
-    for (size_t at = address * UINT64_C(0x9e3779b97f4a7c15) >> 40;; at++) {
+    for (size_t at = address * SCRAMBLE >> 40;; at++) {
         struct slot *slot = &in->slots[at & in->mask];
         uintptr_t held = atomic_load_explicit(&slot->address, memory_order_acquire);
 
@@ -78,14 +86,28 @@ SLOW_PATH static struct walk_rule remember(uintptr_t address, struct walk_rule r
     return rule;
 }
 
-static struct walk_rule known_rule(uintptr_t address)
+static bool is_slot_of(struct slot *slot, uintptr_t address)
 {
-    struct table *in = atomic_load_explicit(&table, memory_order_acquire);
-    struct slot *slot = in ? slot_for(in, address) : NULL;
+    return slot && atomic_load_explicit(&slot->address, memory_order_acquire) == address;
+}
 
+static struct walk_rule known_rule(uintptr_t address, struct slot *_Atomic *guess)
+{
+    struct slot *slot = atomic_load_explicit(guess, memory_order_acquire);
+
+    if (__builtin_expect(is_slot_of(slot, address), 1)) {
+        struct walk_rule rule = atomic_load_explicit(&slot->rule, memory_order_relaxed);
+
+        /* A forgotten rule is learnt again in the newest table only. */
+        if (__builtin_expect(rule.step != WALK_UNKNOWN, 1))
+            return rule;
+    }
+    struct table *in = atomic_load_explicit(&table, memory_order_acquire);
+    slot = in ? slot_for(in, address) : NULL;
     /* Another thread may just have filled a slot that was free. */
-    if (!slot || atomic_load_explicit(&slot->address, memory_order_acquire) != address)
+    if (!is_slot_of(slot, address))
         return (struct walk_rule){.step = WALK_UNKNOWN};
+    atomic_store_explicit(guess, slot, memory_order_release);
     return atomic_load_explicit(&slot->rule, memory_order_relaxed);
 }
 
@@ -123,10 +145,11 @@ UNINSTRUMENTED SLOW_PATH FAST_PATH int walk_stack(void **addresses, uintptr_t *s
 {
     const uintptr_t *frame = __builtin_frame_address(0);
     uintptr_t bp = frame[0], address = frame[1], sp = (uintptr_t)(frame + 2);
+    struct slot *_Atomic *row = guesses[sp * SCRAMBLE >> (64 - GUESS_ROW_BITS)];
     int depth = 0;
 
     while (depth < capacity && address >= LOWEST_CODE) {
-        struct walk_rule rule = known_rule(address);
+        struct walk_rule rule = known_rule(address, &row[depth & (GUESSED_FRAMES - 1)]);
 
         if (rule.step == WALK_UNKNOWN)
             rule = remember(address, find_rule(address));
@@ -148,12 +171,10 @@ UNINSTRUMENTED SLOW_PATH FAST_PATH int walk_stack(void **addresses, uintptr_t *s
 void walk_forget(uintptr_t start, uintptr_t end)
 {
     spinlock_take(&writing);
-    for (size_t i = 0; table && i <= table->mask; i++) {
-        struct slot *slot = &table->slots[i];
-
-        if (start <= slot->address && slot->address <= end)
-            slot->rule = (struct walk_rule){.step = WALK_UNKNOWN};
-    }
+    for (struct table *in = table; in; in = in->outgrown)
+        for (struct slot *slot = in->slots; slot <= in->slots + in->mask; slot++)
+            if (start <= slot->address && slot->address <= end)
+                slot->rule = (struct walk_rule){.step = WALK_UNKNOWN};
     spinlock_give(&writing);
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "base/speed.h"
 #include "record/python/lines.h"
 #include "record/spool.h"
 
@@ -196,7 +197,8 @@ static struct known_code *remember_code(uintptr_t address, const struct identity
     return code;
 }
 
-static uint32_t learn_position(uintptr_t address, const struct identity *identity, int instruction)
+SLOW_PATH static uint32_t learn_position(uintptr_t address, const struct identity *identity,
+                                         int instruction)
 {
     struct known_code *code = map_get(&known.codes, address);
     struct known_position learnt, *position;
@@ -213,7 +215,8 @@ static uint32_t learn_position(uintptr_t address, const struct identity *identit
     return learnt.place;
 }
 
-uint32_t python_code_place(const struct python_layout *layout, const char *code, int instruction)
+FAST_PATH uint32_t python_code_place(const struct python_layout *layout, const char *code,
+                                     int instruction)
 {
     struct identity identity = identity_of(layout, code);
     const struct known_code *seen = map_get(&known.codes, (uintptr_t)code);

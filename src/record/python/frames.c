@@ -11,11 +11,35 @@
 /* From 3.14, the low bits of a frame's code pointer say how the reference is counted. */
 #define REFERENCE_TAGS ((uintptr_t)3)
 #define CODE_UNIT_BYTES 2
+#define MET_PLACES 16
 
 static bool described;
 
+/* The places that one walk has met. A model's stack repeats PyTorch's frames for each module. The
+ * walk's frames keep their code alive, so within it an address is enough to know a code object. */
+struct met_places {
+    struct {
+        const char *code;
+        int instruction;
+        uint32_t place;
+    } slots[MET_PLACES];
+};
+
+static uint32_t place_in(const struct python_layout *layout, struct met_places *met,
+                         const char *code, int instruction)
+{
+    size_t at = ((uintptr_t)code / 16 + (unsigned)instruction) % MET_PLACES;
+
+    if (met->slots[at].code != code || met->slots[at].instruction != instruction) {
+        met->slots[at].code = code;
+        met->slots[at].instruction = instruction;
+        met->slots[at].place = python_code_place(layout, code, instruction);
+    }
+    return met->slots[at].place;
+}
+
 /* The id of a frame's place, or 0 for a frame that a traceback leaves out. */
-static uint32_t place_of(const struct python *python, const char *frame)
+static uint32_t place_of(const struct python *python, struct met_places *met, const char *frame)
 {
     const struct python_layout *layout = python->layout;
     const char *code = python_pointer(frame, layout->frame.code);
@@ -24,7 +48,7 @@ static uint32_t place_of(const struct python *python, const char *frame)
     if (!code || python_pointer(code, PYTHON_OBJECT_TYPE) != python->code_type)
         return 0;
     if (!layout->code.instructions)
-        return python_code_place(layout, code, python_int(frame, layout->frame.instruction));
+        return place_in(layout, met, code, python_int(frame, layout->frame.instruction));
 
     ptrdiff_t instruction =
         (python_pointer(frame, layout->frame.instruction) - (code + layout->code.instructions)) /
@@ -32,7 +56,7 @@ static uint32_t place_of(const struct python *python, const char *frame)
     /* Such a frame has not begun, or is one that the interpreter made for itself. */
     if (instruction < python_int(code, layout->code.first_traceable))
         return 0;
-    return python_code_place(layout, code, (int)instruction);
+    return place_in(layout, met, code, (int)instruction);
 }
 
 /* Ends the frames that one call of the evaluation loop runs, which began at `*first`. */
@@ -48,6 +72,7 @@ static void walk(const struct python *python, const char *thread, struct python_
 {
     const struct python_layout *layout = python->layout;
     const char *cframe = NULL, *frame;
+    struct met_places met = {0};
     int first = 0;
 
     /* Shutdown frees the states of other threads, though not their frames. So nothing that was read
@@ -66,7 +91,7 @@ static void walk(const struct python *python, const char *thread, struct python_
             end_call(stack, &first, (uintptr_t)frame);
             continue;
         }
-        uint32_t place = stack->depth < PYTHON_MAX_DEPTH ? place_of(python, frame) : 0;
+        uint32_t place = stack->depth < PYTHON_MAX_DEPTH ? place_of(python, &met, frame) : 0;
         if (place)
             stack->frames[stack->depth++] = place << 1;
         if (!layout->frame.entry_owner && cframe &&
