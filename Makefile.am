@@ -43,6 +43,7 @@ include report/text/local.mk
 include report/export/local.mk
 include report/html/local.mk
 include report/whatif/local.mk
+include python/local.mk
 include packaging/local.mk
 include tests/local.mk
 include tests/unit/pool.mk

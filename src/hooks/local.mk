@@ -8,6 +8,7 @@ libgpuheap_la_SOURCES += \
 	src/hooks/frameworks/caching.c src/hooks/frameworks/caching.h \
 	src/hooks/frameworks/nvtx_memory.c \
 	src/hooks/frameworks/original.c src/hooks/frameworks/original.h \
+	src/hooks/frameworks/python.c \
 	src/hooks/frameworks/suballoc.c src/hooks/frameworks/suballoc.h \
 	src/hooks/frameworks/torch.c \
 	src/hooks/graph_memory.c src/hooks/graph_memory.h \

@@ -120,6 +120,17 @@ void record_start_if_wanted(bool cuda)
         message("%s; running without a trace", why);
 }
 
+bool record_trace_path(char path[PATH_MAX])
+{
+    pthread_mutex_lock(&lock);
+    bool open = record_active;
+    if (open)
+        snprintf(path, PATH_MAX, "%.*s", (int)(strlen(spool_path()) - strlen(SPOOL_SUFFIX)),
+                 spool_path());
+    pthread_mutex_unlock(&lock);
+    return open;
+}
+
 bool record_flush(void)
 {
     GUEST_ENTER(record_flush, ());

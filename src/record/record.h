@@ -33,6 +33,9 @@ void record_start_if_wanted(bool cuda);
  * lasts until the next start. */
 const char *record_start(bool cuda);
 
+/* The absolute path of the open trace. False if there is none. */
+bool record_trace_path(char path[PATH_MAX]);
+
 /* The last id that record_emit() gave before this trace began. */
 uint64_t record_last_old_event(void);
 
