@@ -4,7 +4,6 @@
 #include "report/export/export.h"
 #include "report/export/perfetto.pb-c.h"
 #include "report/model/counts.h"
-#include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
 
@@ -240,14 +239,13 @@ static void write_range(const char *name, uint64_t start_ns, uint64_t end_ns, ui
 
 static void write_device_work(sqlite3_stmt *row, void *writer)
 {
-    g_autofree char *name = text_clean(query_text(row, query_text(row, 1) ? 1 : 0));
+    g_autofree char *name = text_clean(db_column_text(row, 1));
     g_autofree char *title = g_strdup_printf("device %d work", sqlite3_column_int(row, 4));
-    uint64_t start_ns = query_number(row, 2);
+    uint64_t start_ns = db_column(row, 2);
 
-    write_slice(
-        writer,
-        free_lane(writer, TRACK_DEVICE_LANE, (uint32_t)query_number(row, 4), title, start_ns), name,
-        start_ns, MAX(start_ns, query_number(row, 3)));
+    write_slice(writer,
+                free_lane(writer, TRACK_DEVICE_LANE, (uint32_t)db_column(row, 4), title, start_ns),
+                name, start_ns, MAX(start_ns, db_column(row, 3)));
 }
 
 static void write_process(struct writer *writer)
@@ -275,7 +273,7 @@ bool export_perfetto(struct analysis *analysis, G_GNUC_UNUSED enum metric metric
     write_process(&writer);
     written = reader_folded_levels(trace->reader, write_folded_level, &writer, error) &&
               trace_each_range(trace, write_range, &writer, error) &&
-              query_each(trace, QUERY_DEVICE_WORK, write_device_work, &writer, error) &&
+              trace_each_row(trace, "device_work", write_device_work, &writer, error) &&
               analysis_run(analysis, &pass, &writer, error);
     table_free_values(&writer.tracks);
     g_byte_array_unref(writer.packed);

@@ -6,7 +6,6 @@
 #include "base/message.h"
 #include "report/export/export.h"
 #include "report/model/caches.h"
-#include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
 
@@ -36,7 +35,7 @@ static void print_row(FILE *out, uint32_t thread, uint64_t time_ns, const char *
 
 static void note_segment_stack(sqlite3_stmt *row, void *log)
 {
-    table_put(&((struct log *)log)->segment_stacks, query_number(row, 0), log);
+    table_put(&((struct log *)log)->segment_stacks, db_column(row, 0), log);
 }
 
 static bool is_logged(const struct log *log, const struct usage *usage)
@@ -117,8 +116,8 @@ bool export_rmm(struct analysis *analysis, G_GNUC_UNUSED enum metric metric, FIL
     if (analysis->simulated)
         message("this trace was recorded on a simulated device");
     fputs("Thread,Time,Action,Pointer,Size,Stream\n", out);
-    written = query_each(analysis->traces->pdata[0], QUERY_SEGMENT_STACKS, note_segment_stack, &log,
-                         error) &&
+    written = trace_each_row(analysis->traces->pdata[0], "segment_stacks", note_segment_stack, &log,
+                             error) &&
               analysis_run(analysis, &pass, &log, error);
     map_clear(&log.owners);
     map_clear(&log.segment_stacks);

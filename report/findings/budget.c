@@ -1,5 +1,6 @@
 #include "report/findings/budget.h"
 
+#include "report/findings/suppressions.h"
 #include "report/findings/verdict.h"
 #include "report/findings/words.h"
 #include "report/model/autopsy.h"
@@ -15,16 +16,6 @@ struct judge {
     struct map culprits; /* of the judgement under way: struct culprit, by site and class */
     uint64_t suppressed;
 };
-
-static bool is_suppressed(const struct budgets *budgets, const struct stack *stack)
-{
-    const GPtrArray *patterns = budgets->suppressions;
-
-    for (uint32_t i = 0; patterns->len && i < stack->depth; i++)
-        if (frame_matches(stack->frames[i], (char **)patterns->pdata, patterns->len))
-            return true;
-    return false;
-}
 
 static void blame(struct judge *judge, const struct usage *usage, struct amount amount)
 {
@@ -45,7 +36,7 @@ static void blame(struct judge *judge, const struct usage *usage, struct amount 
 static uint64_t blame_unless_suppressed(struct judge *judge, const struct usage *usage,
                                         struct amount amount)
 {
-    if (amount.bytes && is_suppressed(judge->budgets, usage->stack)) {
+    if (amount.bytes && suppressions_match(judge->budgets->suppressions, usage->stack)) {
         judge->suppressed += amount.bytes;
         return 0;
     }
@@ -164,7 +155,7 @@ static void judge_failure(struct judge *judge, enum memory_class class)
 static uint64_t live_at_failure(const struct judge *judge, const struct usage *usage)
 {
     if (usage->space->trace->process.ending != ENDING_FAILURE || !usage->totals.unfreed.bytes ||
-        cache_keeper(usage) || is_suppressed(judge->budgets, usage->stack))
+        cache_keeper(usage) || suppressions_match(judge->budgets->suppressions, usage->stack))
         return 0;
     return usage->totals.unfreed.bytes;
 }
@@ -285,6 +276,9 @@ struct budget_report budgets_judge(const struct budgets *budgets, const struct a
     if (budgets->suppressions->len)
         g_ptr_array_add(judge.report.remarks,
                         g_strdup_printf("suppressed: %s", text_bytes(judge.suppressed).s));
+    char *unused = suppressions_describe_unused(budgets->suppressions);
+    if (unused)
+        g_ptr_array_add(judge.report.remarks, unused);
     judge_class(&judge, "pinned peak", CLASS_PINNED, BUDGET_PINNED);
     judge_class(&judge, "managed peak", CLASS_MANAGED, BUDGET_MANAGED);
     find_defects(&judge);

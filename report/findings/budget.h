@@ -17,7 +17,7 @@ enum budget_kind {
 struct budgets {
     bool set[BUDGET_KINDS];
     uint64_t bytes[BUDGET_KINDS];
-    GPtrArray *suppressions; /* patterns for the functions whose leaks and growth are ignored */
+    GPtrArray *suppressions; /* from suppressions_new() */
 };
 
 /* From the best to the worst. */

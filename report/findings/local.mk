@@ -14,9 +14,11 @@ src_libcommand_la_SOURCES += \
 	report/findings/kinds.c \
 	report/findings/leak.c report/findings/leak.h \
 	report/findings/lost_events.c \
+	report/findings/missing_lines.c \
 	report/findings/notices.c report/findings/notices.h \
 	report/findings/out_of_memory.c \
 	report/findings/outlier.c \
+	report/findings/suppressions.c report/findings/suppressions.h \
 	report/findings/verdict.c report/findings/verdict.h \
 	report/findings/words.c report/findings/words.h
 

@@ -101,10 +101,7 @@ static void notice_python(const struct analysis *analysis, GPtrArray *notices)
 }
 
 static void (*const notice_makers[])(const struct analysis *analysis, GPtrArray *notices) = {
-    notice_segments,
-    notice_retries,
-    notice_keepers,
-    notice_python,
+    notice_segments, notice_retries, notice_keepers, notice_python, notice_missing_lines,
 };
 
 GPtrArray *notices_make(const struct analysis *analysis)

@@ -7,4 +7,7 @@
 /* Sentences. The analysis may still be under way. Caller frees the array, which owns them. */
 GPtrArray *notices_make(const struct analysis *analysis);
 
+/* Those that have files of their own. */
+void notice_missing_lines(const struct analysis *analysis, GPtrArray *notices);
+
 #endif

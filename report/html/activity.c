@@ -10,14 +10,6 @@
 
 #define LONGEST_KERNEL_NAME 400
 
-static const char activity_sql[] = {
-#include "report/html/activity.sql.inc"
-};
-
-static const char gaps_sql[] = {
-#include "report/html/gaps.sql.inc"
-};
-
 struct kernel {
     const char *name;
     uint64_t count;
@@ -45,8 +37,9 @@ void activity_clear(struct process_views *views)
     g_string_chunk_free(views->names);
 }
 
-static void add_activity(struct process_views *views, sqlite3_stmt *row)
+static void add_activity(sqlite3_stmt *row, void *data)
 {
+    struct process_views *views = data;
     struct kernel *kernel = g_hash_table_lookup(views->kernels, db_column_text(row, 1));
     uint64_t start_ns = db_column(row, 2), end_ns = db_column(row, 3), bytes = db_column(row, 5);
     enum space_lane lane = db_column(row, 0) ? LANE_KERNEL : LANE_COPY;
@@ -65,8 +58,10 @@ static void add_activity(struct process_views *views, sqlite3_stmt *row)
                      kernel->name);
 }
 
-static void add_gap(struct process_views *views, sqlite3_stmt *row)
+static void add_gap(sqlite3_stmt *row, void *data)
 {
+    struct process_views *views = data;
+
     lane_add(&views->gaps, db_column(row, 0), db_column(row, 1), 0, "");
 }
 
@@ -87,31 +82,10 @@ static void add_range(const char *name, uint64_t start_ns, uint64_t end_ns,
     views->deep_ranges++;
 }
 
-/* Runs a query whose two parameters are the ends of the time range. */
-static bool each_row(struct process_views *views, const char *sql,
-                     void (*visit)(struct process_views *views, sqlite3_stmt *row), GError **error)
-{
-    const struct trace *trace = views->trace;
-    sqlite3 *db = reader_db(trace->reader);
-    sqlite3_stmt *statement = NULL;
-    int code = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-
-    if (code == SQLITE_OK) {
-        sqlite3_bind_int64(statement, 1, (int64_t)MIN(trace->since_ns, INT64_MAX));
-        sqlite3_bind_int64(statement, 2, (int64_t)MIN(trace->until_ns, INT64_MAX));
-        while ((code = sqlite3_step(statement)) == SQLITE_ROW)
-            visit(views, statement);
-    }
-    if (code != SQLITE_DONE)
-        g_set_error(error, REPORT_ERROR, 0, "%s: %s", trace->path, sqlite3_errmsg(db));
-    sqlite3_finalize(statement);
-    return code == SQLITE_DONE;
-}
-
 bool activity_gather(struct process_views *views, GError **error)
 {
-    return each_row(views, activity_sql, add_activity, error) &&
-           each_row(views, gaps_sql, add_gap, error) &&
+    return trace_each_row(views->trace, "activity", add_activity, views, error) &&
+           trace_each_row(views->trace, "gaps", add_gap, views, error) &&
            trace_each_range(views->trace, add_range, views, error);
 }
 

@@ -39,8 +39,7 @@ report/html/web/bundle.css: $(WEB_STYLE)
 	$(WEB_JOIN)
 
 WEB_BUNDLES = report/html/web/report.bundle.js report/html/web/diff.bundle.js report/html/web/bundle.css
-PAGE_TEXTS = report/html/web/page.html report/html/web/report.html report/html/web/diff.html \
-	report/html/activity.sql report/html/gaps.sql
+PAGE_TEXTS = report/html/web/page.html report/html/web/report.html report/html/web/diff.html
 BUILT_SOURCES += $(WEB_BUNDLES:=.inc) $(PAGE_TEXTS:=.inc)
 CLEANFILES += $(WEB_BUNDLES)
 EXTRA_DIST += $(WEB_REPORT) report/html/web/diff.js $(WEB_STYLE) $(PAGE_TEXTS) \

@@ -12,23 +12,20 @@
 #define XZ_MEMORY_LIMIT (UINT64_C(1) << 30)
 #define UTF8_MARK "\xef\xbb\xbf"
 
-enum encoding {
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG
-};
-
 struct lines {
     char *name;
     gzFile file; /* passes on what is not gzip */
     lzma_stream xz;
     bool packed; /* with xz */
     bool finished;
-    const char *failure; /* why reading stopped early */
-    enum encoding encoding;
+    const char *failure;  /* why reading stopped early */
+    const char *encoding; /* NULL for UTF-8 */
+    GByteArray *undecoded;
+    char *decoded;
+    const char *text; /* `bytes` or `decoded` */
     bool after_return;
     size_t at, size;
-    uint8_t text[BUFFER_BYTES];
+    uint8_t bytes[BUFFER_BYTES];
     uint8_t raw[BUFFER_BYTES];
 };
 
@@ -49,7 +46,7 @@ static size_t read_xz(struct lines *lines)
 {
     lzma_stream *xz = &lines->xz;
 
-    xz->next_out = lines->text;
+    xz->next_out = lines->bytes;
     xz->avail_out = BUFFER_BYTES;
     while (xz->avail_out == BUFFER_BYTES && !lines->finished && !lines->failure) {
         if (!xz->avail_in) {
@@ -65,53 +62,66 @@ static size_t read_xz(struct lines *lines)
     return BUFFER_BYTES - xz->avail_out;
 }
 
-static void refill(struct lines *lines)
+static size_t read_bytes(struct lines *lines)
 {
+    return lines->packed ? read_xz(lines) : read_file(lines, lines->bytes);
+}
+
+/* Makes text of the bytes that were just read. A character may go on in the next ones. */
+static void decode(struct lines *lines, size_t count)
+{
+    size_t used = 0;
+
     lines->at = 0;
-    lines->size = lines->packed ? read_xz(lines) : read_file(lines, lines->text);
+    lines->size = count;
+    lines->text = (const char *)lines->bytes;
+    if (!lines->encoding)
+        return;
+    g_byte_array_append(lines->undecoded, lines->bytes, (guint)count);
+    g_free(lines->decoded);
+    lines->size = 0;
+    lines->text = lines->decoded = g_convert((char *)lines->undecoded->data, lines->undecoded->len,
+                                             "UTF-8", lines->encoding, &used, &lines->size, NULL);
+    g_byte_array_remove_range(lines->undecoded, 0, (guint)used);
+    if (!lines->text) {
+        lines->size = 0;
+        lines->failure = "it starts as UTF-16, and does not go on so";
+    }
 }
 
-static int next_byte(struct lines *lines)
-{
-    if (lines->at == lines->size)
-        refill(lines);
-    return lines->size ? lines->text[lines->at++] : -1;
-}
-
-/* Of UTF-16, only ASCII is kept: no value that is read has any other character. */
 static int next_character(struct lines *lines)
 {
-    int first = next_byte(lines);
+    while (lines->at == lines->size) {
+        size_t count = lines->failure ? 0 : read_bytes(lines);
 
-    if (lines->encoding == UTF8 || first < 0)
-        return first;
-    int second = next_byte(lines);
-    if (second < 0)
-        return second;
-    int unit = lines->encoding == UTF16_BIG ? first << 8 | second : second << 8 | first;
-    return unit < 0x80 ? unit : '?';
+        if (!count)
+            return -1;
+        decode(lines, count);
+    }
+    return (uint8_t)lines->text[lines->at++];
 }
 
-static bool starts_with(const struct lines *lines, const char *magic)
+static bool starts_with(const struct lines *lines, size_t count, const char *magic)
 {
-    return lines->size >= strlen(magic) && !memcmp(lines->text, magic, strlen(magic));
+    return count >= strlen(magic) && !memcmp(lines->bytes, magic, strlen(magic));
 }
 
 static void detect_format(struct lines *lines)
 {
-    refill(lines);
-    if (starts_with(lines, "\3757zXZ")) {
+    size_t count = read_bytes(lines);
+
+    if (starts_with(lines, count, "\3757zXZ")) {
         if (lzma_stream_decoder(&lines->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK)
             lines->failure = g_strerror(ENOMEM);
         lines->packed = true;
-        lines->xz.next_in = memcpy(lines->raw, lines->text, lines->size);
-        lines->xz.avail_in = lines->size;
-        refill(lines);
+        lines->xz.next_in = memcpy(lines->raw, lines->bytes, count);
+        lines->xz.avail_in = count;
+        count = read_bytes(lines);
     }
-    if (starts_with(lines, "\xff\xfe") || starts_with(lines, "\xfe\xff")) {
-        lines->encoding = lines->text[0] == 0xff ? UTF16_LITTLE : UTF16_BIG;
-        lines->at = 2;
-    }
+    lines->encoding = starts_with(lines, count, "\xff\xfe")   ? "UTF-16LE"
+                      : starts_with(lines, count, "\xfe\xff") ? "UTF-16BE"
+                                                              : NULL;
+    decode(lines, count);
 }
 
 struct lines *lines_open(const char *path, GError **error)
@@ -126,6 +136,7 @@ struct lines *lines_open(const char *path, GError **error)
     struct lines *lines = g_new0(struct lines, 1);
     lines->name = g_strdup(standard ? "standard input" : path);
     lines->file = file;
+    lines->undecoded = g_byte_array_new();
     detect_format(lines);
     return lines;
 }
@@ -134,6 +145,8 @@ void lines_close(struct lines *lines)
 {
     lzma_end(&lines->xz);
     gzclose(lines->file);
+    g_byte_array_unref(lines->undecoded);
+    g_free(lines->decoded);
     g_free(lines->name);
     g_free(lines);
 }

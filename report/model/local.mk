@@ -16,7 +16,6 @@ src_libcommand_la_SOURCES += \
 	report/model/phases.c report/model/phases.h \
 	report/model/process.c report/model/process.h \
 	report/model/progress.c report/model/progress.h \
-	report/model/queries.c report/model/queries.h \
 	report/model/scan.c report/model/scan.h \
 	report/model/space.c report/model/space.h \
 	report/model/stacks.c report/model/stacks.h \

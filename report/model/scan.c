@@ -303,7 +303,6 @@ bool scan_finish(struct scan *scan, GError **error)
     for (const struct subscriber *each = scan->subscribers; each->pass; each++)
         if (each->pass->end && !each->pass->end(scan->trace, each->state, error))
             return false;
-    /* Every trace of a job stays open, and each would keep megabytes of its pages. */
-    sqlite3_db_release_memory(reader_db(scan->trace->reader));
-    return true;
+    reader_release_memory(scan->trace->reader);
+    return db_check(reader_sql(scan->trace->reader), error);
 }

@@ -1,30 +1,44 @@
 #include "report/model/trace.h"
 
 #include "report/model/pass.h"
-#include "report/model/queries.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
+
+static const char queries[] = {
+#include "report/model/queries.sql.inc"
+};
+
+bool trace_each_row(const struct trace *trace, const char *query,
+                    void (*visit)(sqlite3_stmt *row, void *data), void *data, GError **error)
+{
+    struct db *db = reader_sql(trace->reader);
+    sqlite3_stmt *row = db_select(db, queries, query, "iii", MIN(trace->since_ns, INT64_MAX),
+                                  MIN(trace->until_ns, INT64_MAX), trace->end_ns);
+
+    while (db_next(db, row))
+        visit(row, data);
+    return db_check(db, error);
+}
 
 const struct stack *trace_stack(struct trace *trace, uint32_t id)
 {
     struct stack *stack = map_get(&trace->stacks, id);
-    sqlite3_stmt *row = trace->stack_query;
     g_autoptr(GPtrArray) frames = NULL;
 
     if (stack)
         return stack;
     frames = g_ptr_array_new();
-    sqlite3_bind_int64(row, 1, id);
-    while (sqlite3_step(row) == SQLITE_ROW) {
-        struct frame raw = {.function = query_text(row, 0),
-                            .file = query_text(row, 1),
-                            .line = (uint32_t)query_number(row, 2),
-                            .module = query_text(row, 3),
-                            .address = query_number(row, 4)};
+    struct db *db = reader_sql(trace->reader);
+    for (sqlite3_stmt *row = db_select(db, queries, "frames", "i", (int64_t)id);
+         db_next(db, row);) {
+        struct frame raw = {.function = (const char *)sqlite3_column_text(row, 0),
+                            .file = (const char *)sqlite3_column_text(row, 1),
+                            .line = (uint32_t)db_column(row, 2),
+                            .module = db_column_text(row, 3),
+                            .address = db_column(row, 4)};
 
         g_ptr_array_add(frames, (gpointer)symbols_frame(trace->symbols, raw));
     }
-    sqlite3_reset(row);
     stack = symbols_stack(trace->symbols, id, (const struct frame **)frames->pdata, frames->len);
     table_put(&trace->stacks, id, stack);
     return stack;
@@ -44,24 +58,28 @@ static void read_device(sqlite3_stmt *row, void *data)
     struct trace *trace = data;
     struct space *space = trace_space(trace, MEMORY_DEVICE, sqlite3_column_int(row, 0));
 
-    space->name = symbols_text(trace->symbols, query_text(row, 1));
-    space->uuid = symbols_text(trace->symbols, query_text(row, 2));
-    space->capacity = query_number(row, 3);
+    space->name = symbols_text(trace->symbols, db_column_text(row, 1));
+    space->uuid = symbols_text(trace->symbols, db_column_text(row, 2));
+    space->capacity = db_column(row, 3);
+}
+
+/* Takes over a reader, which is NULL if it could not be opened. */
+static bool read_from(struct trace *trace, struct reader *reader, GError **error)
+{
+    trace->reader = reader;
+    if (!reader)
+        return false;
+    read_meta(trace);
+    return trace_each_row(trace, "devices", read_device, trace, error);
 }
 
 bool trace_resume(struct trace *trace, GError **error)
 {
-    trace->reader = reader_open(trace->path, error);
-    if (!trace->reader)
-        return false;
-    read_meta(trace);
-    trace->stack_query = query_prepare(trace, QUERY_FRAMES, error);
-    return trace->stack_query && query_each(trace, QUERY_DEVICES, read_device, trace, error);
+    return read_from(trace, reader_look(trace->path, error), error);
 }
 
 void trace_pause(struct trace *trace)
 {
-    sqlite3_finalize(g_steal_pointer(&trace->stack_query));
     g_clear_pointer(&trace->reader, reader_close);
 }
 
@@ -81,7 +99,7 @@ struct trace *trace_open(const char *path, char **debug_dirs, struct symbols *sy
         .device = ALL_DEVICES,
         .pass_states = pass_states_new(),
     };
-    if (trace_resume(trace, error))
+    if (read_from(trace, reader_open(path, error), error))
         return trace;
     trace_free(trace);
     return NULL;
@@ -109,10 +127,10 @@ struct range_visit {
 static void visit_range(sqlite3_stmt *row, void *data)
 {
     const struct range_visit *each = data;
-    g_autofree char *name = text_clean(query_text(row, 0));
-    uint64_t start_ns = query_number(row, 1);
+    g_autofree char *name = text_clean(db_column_text(row, 0));
+    uint64_t start_ns = db_column(row, 1);
 
-    each->visit(name, start_ns, MAX(start_ns, query_number(row, 2)), (uint32_t)query_number(row, 3),
+    each->visit(name, start_ns, MAX(start_ns, db_column(row, 2)), (uint32_t)db_column(row, 3),
                 each->data);
 }
 
@@ -121,5 +139,5 @@ bool trace_each_range(struct trace *trace,
                                     uint32_t thread, void *data),
                       void *data, GError **error)
 {
-    return query_each(trace, QUERY_RANGES, visit_range, &(struct range_visit){visit, data}, error);
+    return trace_each_row(trace, "ranges", visit_range, &(struct range_visit){visit, data}, error);
 }

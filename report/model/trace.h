@@ -40,7 +40,6 @@ struct trace {
     struct space *peak[MEMORY_CLASSES];   /* the space with the highest peak, or NULL */
 
     struct map stacks;
-    sqlite3_stmt *stack_query;
 };
 
 struct trace *trace_open(const char *path, char **debug_dirs, struct symbols *symbols,
@@ -72,5 +71,9 @@ bool trace_each_range(struct trace *trace,
                       void (*visit)(const char *name, uint64_t start_ns, uint64_t end_ns,
                                     uint32_t thread, void *data),
                       void *data, GError **error);
+
+/* Calls `visit` with each row of a statement of queries.sql. */
+bool trace_each_row(const struct trace *trace, const char *query,
+                    void (*visit)(sqlite3_stmt *row, void *data), void *data, GError **error);
 
 #endif

@@ -73,7 +73,6 @@ static void print_autopsy(const struct autopsy *autopsy, FILE *out)
 
 static void print(const struct verdict *verdict, FILE *out)
 {
-    bool lacks_lines = false;
     unsigned number = 0;
 
     fprintf(out, "\n%s\n", verdict->text);
@@ -82,19 +81,12 @@ static void print(const struct verdict *verdict, FILE *out)
 
         fputc('\n', out);
         summary_print_paragraph(lead, finding->text, out);
-        if (finding->stack) {
-            const struct frame *frame = finding->stack->site->frame;
-
+        if (finding->stack)
             print_stack(finding->stack, out);
-            lacks_lines |= *frame->module && !frame->library && !frame->line;
-        }
         if (finding->autopsy)
             print_autopsy(finding->autopsy, out);
         summary_print_paragraph("    Fix: ", finding->advice, out);
     }
-    if (lacks_lines)
-        fputs("\nFor source lines, build with -g, or name the symbols' folder with --debug-dir.\n",
-              out);
 }
 
 static json_t *stack_json(const struct stack *stack)

@@ -3,23 +3,8 @@
 #include "base/options.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "report/model/lines.h"
-#include "report/model/text.h"
+#include "report/findings/suppressions.h"
 #include "report/text/check.h"
-
-static bool read_suppressions(const char *path, GPtrArray *patterns, GError **error)
-{
-    struct lines *lines = lines_open(path, error);
-    struct line line = {0};
-
-    if (!lines)
-        return false;
-    while (lines_next(lines, &line, error))
-        if (*g_strstrip(line.text) && *line.text != '#')
-            g_ptr_array_add(patterns, text_clean(line.text));
-    lines_close(lines);
-    return !*error;
-}
 
 /* `options` begins with those of the budgets, in the order of enum budget_kind. */
 static bool parse_budgets(struct budgets *budgets, const GOptionEntry *options, char **sizes)
@@ -41,16 +26,16 @@ static int check(const struct input *input, struct budgets *budgets, char **patt
     static const int statuses[] = {[BUDGET_WITHIN] = EXIT_SUCCESS,
                                    [BUDGET_UNKNOWN] = EXIT_FAILURE,
                                    [BUDGET_OVER] = EXIT_OVER_BUDGET};
-    g_autoptr(GPtrArray) suppressions = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) suppressions = suppressions_new();
     g_autoptr(GError) error = NULL;
     struct budget_report report;
     struct analysis *analysis;
 
     budgets->suppressions = suppressions;
     for (; patterns && *patterns; patterns++)
-        g_ptr_array_add(suppressions, text_clean(*patterns));
+        suppressions_add(suppressions, *patterns);
     for (; files && *files; files++)
-        if (!read_suppressions(*files, suppressions, &error))
+        if (!suppressions_read(suppressions, *files, &error))
             return input_fail(error);
     analysis = analysis_load(input, &error);
     if (!analysis)
@@ -81,7 +66,7 @@ int cmd_check(int argc, char **argv)
         {"suppress", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &patterns,
          "Ignore leaks and growth with this function in their stack; takes * and ?", "FUNCTION"},
         {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files,
-         "Read such functions, one a line; # starts a comment line", "FILE"},
+         "Read such functions, one a line, or a file of LeakSanitizer's", "FILE"},
         {0},
     };
     const struct input_syntax syntax = {

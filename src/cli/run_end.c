@@ -35,14 +35,16 @@ static char *ending_of(const struct recording *recording, const struct child *ch
 
 static void report_unreadable(const struct recording *recording, const GError *error)
 {
-    struct spool *spool = recording->spool ? spool_open(recording->spool->path, NULL) : NULL;
+    struct spool *spool = recording->spool, *reopened = NULL;
 
+    if (spool && spool->fd < 0)
+        spool = reopened = spool_open(spool->path, NULL);
     if (spool)
         message("%s; at least %" PRIu64 " events are lost", error->message,
                 spool->shared->lost + spool_count_events(spool, spool->shared->tail));
     else
         message("%s", error->message);
-    spool_close(spool);
+    spool_close(reopened);
 }
 
 /* Completes a trace if its writer could not, and notes how its process ended. False, with a

@@ -16,6 +16,7 @@
 #include "base/run_socket.h"
 
 #define MAX_STARTS 3
+#define MAX_SPOOLS_OPEN 16
 #define NAP_US 1000
 /* Time for a process that got the same signal as the program to end as well. */
 #define STRAGGLER_NS (500 * NS_PER_MS)
@@ -84,7 +85,8 @@ static void add_recording(struct writers *writers, const char *path, pid_t sende
     *recording = (struct recording){g_strdup(spool->fixed.trace), sender, .spool = spool};
     g_ptr_array_add(writers->recordings, recording);
     /* There may be more processes than we have descriptors. */
-    spool_close_file(spool);
+    if (writers->recordings->len > MAX_SPOOLS_OPEN)
+        spool_close_file(spool);
     start_writer(recording);
 }
 
@@ -139,12 +141,12 @@ static void reap(struct recording *recording)
     if (!recording->writer || waitpid(recording->writer, &status, WNOHANG) <= 0)
         return;
     recording->writer = 0;
-    /* A process that let go of its spool without ending the recording, and lives, has called exec.
-     */
-    recording->replaced |= recording->spool->shared->program_state == SPOOL_PROGRAM_RUNNING &&
-                           recording->spool->fixed.flocked && !spool_is_live(recording->spool) &&
+    bool complete = WIFEXITED(status) && !WEXITSTATUS(status);
+    /* A process that let go of its spool without ending the recording, and lives, called exec. */
+    recording->replaced |= complete &&
+                           recording->spool->shared->program_state == SPOOL_PROGRAM_RUNNING &&
                            spool_process_runs((uint64_t)recording->program);
-    if (WIFEXITED(status) && !WEXITSTATUS(status))
+    if (complete)
         g_clear_pointer(&recording->spool, spool_close);
     else if (WIFSIGNALED(status) && recording->starts < MAX_STARTS)
         start_writer(recording);

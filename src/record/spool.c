@@ -198,8 +198,8 @@ void spool_finish(enum spool_program_state state, int exit_status)
     if (ring.header) {
         if (in_gap && !interrupted)
             try_to_close_gap();
-        ring_ask_for_nvml(&ring);
         ring.header->end_ns = spool_time(clock_ns(CLOCK_MONOTONIC));
+        ring_ask_for_nvml(&ring);
         ring.header->exit_status = exit_status;
         ring.header->program_state = state;
         ring_wait_finished(&ring);

@@ -259,10 +259,10 @@ struct db *reader_sql(struct reader *reader)
     return reader->db;
 }
 
-sqlite3 *reader_db(struct reader *reader)
+void reader_release_memory(struct reader *reader)
 {
-    reader->must_stay = true;
-    return reader_sql(reader)->sqlite;
+    if (reader->db->sqlite)
+        sqlite3_db_release_memory(reader->db->sqlite);
 }
 
 const char *reader_meta(struct reader *reader, const char *key)

@@ -25,7 +25,9 @@ void reader_close(struct reader *reader);
 
 /* For the public views, with db_select(). Ask again for each query, and keep no statement. */
 struct db *reader_sql(struct reader *reader);
-sqlite3 *reader_db(struct reader *reader);
+
+/* For one that stays open and will be used little: it may keep megabytes of the trace's pages. */
+void reader_release_memory(struct reader *reader);
 
 /* NULL for a missing key. Lasts until the reader is closed. The store's own keys:
  *

@@ -158,9 +158,8 @@ static int try_programs_lock(const struct spool *spool)
 {
     int fd = spool->fd >= 0 ? spool->fd : open(spool->path, O_RDONLY | O_CLOEXEC);
 
-    /* A spool is removed only after its program has let go of it. */
     if (fd < 0)
-        return errno == ENOENT ? 0 : errno;
+        return errno;
     int error = flock(fd, LOCK_SH | LOCK_NB) ? errno : flock(fd, LOCK_UN);
     if (fd != spool->fd)
         close(fd);

@@ -70,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct reader *reader = reader_open(TRACE, NULL);
     if (!reader || !reader_scan(reader, 0, check_order, &(struct event){0}, NULL) ||
-        sqlite3_exec(reader_db(reader), "PRAGMA quick_check", check_sound, NULL, NULL))
+        sqlite3_exec(reader_sql(reader)->sqlite, "PRAGMA quick_check", check_sound, NULL, NULL))
         abort();
     reader_close(reader);
     return 0;

@@ -230,7 +230,7 @@ def test_an_installation_with_spaces_and_colons_works(tmp_path):
 
 
 def test_silence_is_explained():
-    assert "did not use CUDA, or did so through a library" in run(*RUN, "true").stderr
+    assert "did not use CUDA" in run(*RUN, "true").stderr
     Path("empty.c").write_text("int main(void) { return 0; }")
     if not run("cc", "-static", "empty.c", status=None).returncode:
         assert "statically linked" in run(*RUN, "./a.out").stderr

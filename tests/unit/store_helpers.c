@@ -33,8 +33,8 @@ const char *ask(const char *sql)
     struct reader *reader = open_reader();
 
     text = text ? g_string_truncate(text, 0) : g_string_new("");
-    int code = sqlite3_exec(reader_db(reader), sql, append_row, text, NULL);
-    ck_assert_msg(!code, "%s: %s", sql, sqlite3_errmsg(reader_db(reader)));
+    int code = sqlite3_exec(reader_sql(reader)->sqlite, sql, append_row, text, NULL);
+    ck_assert_msg(!code, "%s: %s", sql, sqlite3_errmsg(reader_sql(reader)->sqlite));
     reader_close(reader);
     return text->str;
 }
