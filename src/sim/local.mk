@@ -17,6 +17,12 @@ src_sim_libcuda_la_SOURCES = src/sim/private.h src/sim/settings.c \
 	src/sim/driver/allocation.c src/sim/driver/array.c src/sim/driver/capacity.c \
 	src/sim/driver/capture.c src/sim/driver/context.c src/sim/driver/copy.c \
 	src/sim/driver/green.c src/sim/driver/host.c src/sim/driver/lock.c \
+	src/sim/driver/code.h src/sim/driver/cuobjdump.c src/sim/driver/image.c src/sim/driver/launch.c \
+	src/sim/driver/library.c src/sim/driver/ptx.c src/sim/tool.c src/sim/tool.h \
+	src/sim/driver/graph.c src/sim/driver/graph.h src/sim/driver/graph_memory.c \
+	src/sim/driver/instance.c src/sim/driver/node.c src/sim/driver/user_object.c \
+	src/sim/driver/managed.c src/sim/driver/slab.c src/sim/driver/texture.c \
+	src/sim/driver/transfer.c src/sim/formats.h \
 	src/sim/machine.h src/sim/usage.c src/sim/usage.h \
 	src/sim/driver/device.c src/sim/driver/entry.c src/sim/driver/event.c \
 	src/sim/driver/handle.c src/sim/driver/ipc.c src/sim/driver/memory.c \
@@ -28,6 +34,7 @@ src_sim_libcuda_la_LDFLAGS = $(SIM_LINK) -version-number 1
 # The runtime's archive is also the stand-in for libcudart_static.a.
 noinst_LTLIBRARIES += src/sim/libruntime.la
 src_sim_libruntime_la_SOURCES = src/sim/runtime/functions.h src/sim/runtime/runtime.h \
+	src/sim/runtime/array.c src/sim/runtime/graph.c \
 	src/sim/runtime/copy.c src/sim/runtime/device.c src/sim/runtime/memory.c \
 	src/sim/runtime/program.c src/sim/runtime/state.c src/sim/runtime/stream.c
 src_sim_libruntime_la_LIBADD = src/libbase.la -ldl
@@ -57,7 +64,7 @@ src_sim_libcudnn_sim_la_LDFLAGS = $(SIM_LINK) -avoid-version
 EXTRA_DIST += src/sim/math/cublas.def src/sim/math/cudnn.def
 
 src_sim_libnvrtc_la_SOURCES = \
-	src/sim/nvrtc/compiler.c src/sim/nvrtc/compiler.h src/sim/nvrtc/program.c
+	src/sim/nvrtc/compiler.c src/sim/nvrtc/compiler.h src/sim/nvrtc/program.c src/sim/tool.c
 src_sim_libnvrtc_la_LDFLAGS = $(SIM_TOOLKIT_LINK)
 EXTRA_DIST += src/sim/nvrtc/prelude.hpp
 BUILT_SOURCES += src/sim/nvrtc/prelude.hpp.inc
@@ -97,7 +104,8 @@ $(SIM_FUNCTIONS):
 src/sim/driver/missing.lo src/sim/runtime/missing.lo src/sim/cupti/missing.lo: $(SIM_FUNCTIONS)
 
 if HAVE_CHECK
-SIM_UNIT_TESTS = tests/unit/sim_settings tests/unit/sim_driver tests/unit/sim_streams \
+SIM_UNIT_TESTS = tests/unit/sim_graphs tests/unit/sim_memory \
+	tests/unit/sim_settings tests/unit/sim_driver tests/unit/sim_streams \
 	tests/unit/sim_cupti tests/unit/sim_nvrtc
 check_PROGRAMS += $(SIM_UNIT_TESTS)
 TESTS += $(SIM_UNIT_TESTS)
@@ -108,6 +116,12 @@ tests_unit_sim_settings_LDADD = $(UNIT_LIBS) src/sim/settings.lo src/libbase.la 
 tests_unit_sim_driver_SOURCES = tests/unit/sim_driver.c tests/unit/sim.h
 tests_unit_sim_driver_LDADD = $(UNIT_LIBS) $(SIM_DRIVER) -ldl
 tests_unit_sim_driver_LDFLAGS = $(SIM_TEST_LINK)
+tests_unit_sim_graphs_SOURCES = tests/unit/sim_graphs.c tests/unit/sim.h
+tests_unit_sim_graphs_LDADD = $(UNIT_LIBS) $(SIM_DRIVER)
+tests_unit_sim_graphs_LDFLAGS = $(SIM_TEST_LINK)
+tests_unit_sim_memory_SOURCES = tests/unit/sim_memory.c tests/unit/sim.h
+tests_unit_sim_memory_LDADD = $(UNIT_LIBS) $(SIM_DRIVER)
+tests_unit_sim_memory_LDFLAGS = $(SIM_TEST_LINK)
 tests_unit_sim_streams_SOURCES = tests/unit/sim_streams.c tests/unit/sim.h
 tests_unit_sim_streams_LDADD = $(UNIT_LIBS) $(SIM_DRIVER)
 tests_unit_sim_streams_LDFLAGS = $(SIM_TEST_LINK)

@@ -50,7 +50,7 @@ struct sim_variable {
 
 struct sim_program {
     char magic[8];
-    int architecture; /* 75 for compute_75 */
+    const void *wrapper; /* of its fat binary */
     struct sim_variable *variables;
 };
 
@@ -76,6 +76,7 @@ struct sim_activity {
     enum sim_memory memory; /* of a copy: its target */
     enum sim_memory source;
     uint32_t device, context, stream;
+    uint32_t graph; /* whose launch queued the work, or 0 */
     uint32_t value;
     uint64_t address, bytes;
     const char *name;

@@ -3,6 +3,7 @@
 #define GPUHEAP_TESTS_UNIT_SIM_H
 
 #include <cuda.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "sim/private.h"
@@ -38,6 +39,27 @@ static inline CUstream new_stream(unsigned flags)
 
     OK(cuStreamCreate(&stream, flags));
     return stream;
+}
+
+static inline size_t taken(void)
+{
+    size_t available, total;
+
+    OK(cuMemGetInfo(&available, &total));
+    return total - available;
+}
+
+/* The kernel `k` of some PTX. */
+static inline CUfunction declare(const char *declarations)
+{
+    char ptx[1024];
+    CUmodule module;
+    CUfunction function;
+
+    snprintf(ptx, sizeof(ptx), ".version 7.0\n%s { ret; }", declarations);
+    OK(cuModuleLoadData(&module, ptx));
+    OK(cuModuleGetFunction(&function, module, "k"));
+    return function;
 }
 
 /* Simulated device memory is host memory, so a test can look without causing a wait. */

@@ -63,7 +63,7 @@ START_TEST(a_function_that_is_not_imitated_is_found_and_fails)
     start("");
     OK(cuGetProcAddress("cuGraphNodeSetParams", (void **)&function, 12000, 0, NULL));
     ck_assert_ptr_null(function);
-    OK(cuGetProcAddress("cuTexObjectDestroy", (void **)&function, 12000, 0, NULL));
+    OK(cuGetProcAddress("cuDestroyExternalMemory", (void **)&function, 12000, 0, NULL));
     FAILS(function(NULL, NULL), NOT_SUPPORTED);
 }
 END_TEST
@@ -98,13 +98,13 @@ END_TEST
 START_TEST(capacity_goes_in_the_stated_steps)
 {
     static const size_t steps[][2] = {
-        {1, 512}, {513, 1024}, {MIB - 1, MIB}, {MIB, 2 * MIB}, {2 * MIB + 1, 4 * MIB}};
+        {1, 2 * MIB}, {MIB, 2 * MIB}, {MIB + 1, 2 * MIB}, {2 * MIB + 1, 4 * MIB}};
     CUdeviceptr address;
 
     start("memory=4M");
     for (size_t i = 0; i < SIM_COUNT(steps); i++) {
         address = allocate(steps[i][0]);
-        ck_assert_uint_eq(address % (steps[i][0] < MIB ? 512 : 2 * MIB), 0);
+        ck_assert_uint_eq(address % (steps[i][0] <= MIB ? 512 : 2 * MIB), 0);
         ck_assert_uint_eq(4 * MIB - available(), steps[i][1]);
         FAILS(cuMemAlloc(&(CUdeviceptr){0}, 4 * MIB), OUT_OF_MEMORY);
         FAILS(cuMemsetD8(address, 0, steps[i][0] + 1), INVALID_VALUE);

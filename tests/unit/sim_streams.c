@@ -230,8 +230,65 @@ START_TEST(a_graph_runs_its_branches_only_when_launched)
 }
 END_TEST
 
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+START_TEST(a_host_function_runs_although_nothing_waits_for_its_stream)
+{
+    start("");
+    CUdeviceptr byte = pending_on(NULL);
+    OK(sem_init(&entered, 0, 0) || cuLaunchHostFunc(NULL, post, &entered) || sem_wait(&entered));
+    ck_assert_int_eq(peek(byte), 1);
+}
+END_TEST
+
+START_TEST(a_context_wait_holds_back_later_work_only)
+{
+    CUcontext context = start("");
+    CUstream first = new_stream(CU_STREAM_NON_BLOCKING),
+             second = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent event = new_event();
+    CUdeviceptr awaited = pending_on(first);
+
+    OK(cuEventRecord(event, first));
+    pending_on(second);
+    OK(cuCtxWaitEvent(context, event) || cuStreamSynchronize(second));
+    ck_assert_int_eq(peek(awaited), 0);
+    CUstream newer = new_stream(CU_STREAM_NON_BLOCKING);
+    pending_on(newer);
+    OK(cuStreamSynchronize(newer));
+    ck_assert_int_eq(peek(awaited), 1);
+}
+END_TEST
+
+/* Kernels of four seconds: a launch that waited for one would pass the test's time limit. */
+START_TEST(the_device_works_by_its_own_clock)
+{
+    start(_i ? "cost=published,kernel_ns=4000000000" : "cost=published,kernel_ns=5000000");
+    CUfunction function = declare(".entry k()");
+    CUevent before = new_event(), after = new_event();
+    float ms;
+
+    OK(cuEventRecord(before, NULL));
+    for (int i = 0; i < (_i ? 1000 : 4); i++)
+        OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    OK(cuEventRecord(after, NULL));
+    for (int i = 0; _i && i < 100; i++)
+        FAILS(cuEventQuery(after), NOT_READY);
+    if (_i)
+        return;
+    OK(cuEventSynchronize(after) || cuEventElapsedTime(&ms, before, after));
+    ck_assert_float_ge(ms, 20);
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
+    tcase_add_test(tests, a_host_function_runs_although_nothing_waits_for_its_stream);
+    tcase_add_test(tests, a_context_wait_holds_back_later_work_only);
+    tcase_add_loop_test(tests, the_device_works_by_its_own_clock, 0, 2);
     tcase_add_test(tests, the_legacy_stream_waits_only_for_blocking_streams);
     tcase_add_loop_test(tests, an_event_covers_what_came_before_it_and_no_more, 0, 2);
     tcase_add_test(tests, an_event_belongs_to_its_context);

@@ -53,6 +53,7 @@ static uint64_t add_kernel(const struct sim_activity *activity)
         .blockZ = (int32_t)shape[5],
         .name = activity->name,
         PLACE(activity),
+        .graphId = activity->graph,
     };
 
     return buffers_add(&record, offsetof(CUpti_ActivityKernel9, start));
@@ -71,6 +72,7 @@ static uint64_t add_copy(const struct sim_activity *activity)
         .bytes = activity->bytes,
         .copyCount = 1,
         PLACE(activity),
+        .graphId = activity->graph,
     };
 
     return buffers_add(&record, offsetof(CUpti_ActivityMemcpy6, start));
@@ -84,6 +86,7 @@ static uint64_t add_fill(const struct sim_activity *activity)
         activity->bytes,
         .memoryKind = memory_kind(activity->memory),
         PLACE(activity),
+        .graphId = activity->graph,
     };
 
     return buffers_add(&record, offsetof(CUpti_ActivityMemset4, start));

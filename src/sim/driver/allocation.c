@@ -28,7 +28,7 @@ static struct spare *spares[64];
 
 uint64_t allocation_rounded(uint64_t bytes)
 {
-    return round_up(bytes, bytes < MIB ? SMALL_STEP : LARGE_STEP);
+    return round_up(bytes, bytes <= MIB ? SMALL_STEP : LARGE_STEP);
 }
 
 static int compare(const void *left, const void *right)
@@ -57,10 +57,17 @@ struct allocation *allocation_at(CUdeviceptr address)
     return allocation && allocation->address == address && !allocation->freeing ? allocation : NULL;
 }
 
+bool allocation_is_shared(const struct allocation *allocation)
+{
+    return allocation->slab ? allocation->slab->shared_file : allocation->shared_file;
+}
+
 enum sim_memory allocation_memory(const struct allocation *allocation)
 {
     if (!allocation)
         return SIM_PAGEABLE;
+    if (allocation->on_host)
+        return SIM_PINNED;
     switch (allocation->family) {
     case FAMILY_MANAGED:
         return SIM_MANAGED;
@@ -88,7 +95,8 @@ static void announce(const struct allocation *allocation, enum sim_activity_kind
         .stream_ordered = allocation->family == FAMILY_POOLED,
     };
 
-    if (this_thread.observer && allocation->family < FAMILY_REGISTERED)
+    if (this_thread.observer && allocation->family < FAMILY_REGISTERED &&
+        allocation->family != FAMILY_GRAPH)
         this_thread.observer->activity(&activity);
 }
 
@@ -149,7 +157,7 @@ static struct allocation *describe(enum family family, uint64_t bytes)
     allocation->id = ++last_id;
     allocation->kernels_before = kernels_run;
     allocation->written = family == FAMILY_PINNED || family == FAMILY_MANAGED;
-    if (family != FAMILY_POOLED && family != FAMILY_MAPPED) {
+    if (family != FAMILY_POOLED && family != FAMILY_GRAPH && family != FAMILY_MAPPED) {
         allocation->context =
             this_thread.context->parent ? this_thread.context->parent : this_thread.context;
         allocation->device = this_thread.context->device;
@@ -169,10 +177,14 @@ static bool enlist(struct allocation *allocation)
 
 static void discard(struct allocation *allocation)
 {
-    if (allocation->pool)
+    if (allocation->slab) {
+        slab_return(allocation);
+    } else if (allocation->pool) {
         pool_return(allocation);
-    else if (allocation->taken)
+    } else if (allocation->taken) {
         capacity_return(allocation->device, allocation->taken);
+        charge(cost_to_unmap(allocation->taken));
+    }
     if (allocation->family == FAMILY_IMPORTED)
         munmap((void *)allocation->span, allocation->span_bytes);
     else if (allocation->span)
@@ -188,11 +200,15 @@ static CUresult take_capacity(struct allocation *allocation, CUmemoryPool pool)
 
     if (pool)
         return pool_take(pool, allocation);
-    if (allocation->family == FAMILY_PINNED || allocation->family == FAMILY_MANAGED)
+    if (allocation->family == FAMILY_PINNED || allocation->family == FAMILY_MANAGED ||
+        allocation->family == FAMILY_GRAPH)
         return CUDA_SUCCESS;
+    if (allocation->family == FAMILY_PLAIN && rounded <= MIB)
+        return slab_take(allocation) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     if (!pools_take_capacity(allocation->device, rounded))
         return CUDA_ERROR_OUT_OF_MEMORY;
     allocation->taken = rounded;
+    charge(cost_to_map(rounded));
     return CUDA_SUCCESS;
 }
 
@@ -203,7 +219,8 @@ CUresult allocation_new(struct allocation **result, enum family family, uint64_t
     if (bytes > MAX_BYTES)
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct allocation *allocation = describe(family, bytes);
-    if (take_capacity(allocation, pool) || !take_span(allocation) || !enlist(allocation)) {
+    if (take_capacity(allocation, pool) || (!allocation->slab && !take_span(allocation)) ||
+        !enlist(allocation)) {
         discard(allocation);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

@@ -1,19 +1,7 @@
-/* Stream capture and its rules. A graph is its work in the order of capture, which satisfies every
- * dependency that a capture can express. */
+/* Stream capture and its rules. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "sim/driver/objects.h"
-
-struct CUgraph_st {
-    int references; /* its own handle and its executables */
-    struct work *first, *last;
-    struct map kept; /* allocations, by address */
-};
-
-struct CUgraphExec_st {
-    CUgraph graph;
-};
+#include "sim/driver/graph.h"
 
 struct capture {
     uint64_t id;
@@ -23,51 +11,12 @@ struct capture {
     CUgraph graph;
     bool invalidated;
     struct map streams;
+    struct nodes left; /* the last nodes of streams that were destroyed meanwhile */
     LIST_ENTRY(capture) link;
 };
 
 static LIST_HEAD(, capture) captures;
 static uint64_t last_id;
-
-static CUgraph graph_new(void)
-{
-    CUgraph graph = handle_add(HANDLE_GRAPH, zeroed(sizeof(*graph)));
-
-    graph->references = 1;
-    return graph;
-}
-
-static void graph_release(CUgraph graph)
-{
-    if (--graph->references)
-        return;
-    while (graph->first) {
-        struct work *work = graph->first;
-        graph->first = work->next;
-        free(work);
-    }
-    if (graph->kept.count)
-        context_finish_all();
-    size_t cursor = 0;
-    for (struct allocation *kept; (kept = map_next(&graph->kept, &cursor));)
-        allocation_release(kept);
-    map_clear(&graph->kept);
-    free(graph);
-}
-
-ENTRY(cuGraphCreate, , 10000, NEEDS_INIT, (CUgraph * graph, unsigned flags), (graph, flags))
-{
-    REQUIRE(!flags);
-    return GIVE(graph, graph_new());
-}
-
-ENTRY(cuGraphDestroy, , 10000, NEEDS_INIT, (CUgraph graph), (graph))
-{
-    REQUIRE(!handle_check(HANDLE_GRAPH, graph));
-    handle_remove(HANDLE_GRAPH, graph);
-    graph_release(graph);
-    return CUDA_SUCCESS;
-}
 
 static CUresult invalidate(struct capture *capture, CUresult result)
 {
@@ -141,46 +90,103 @@ uint64_t capture_id(CUstream stream)
     return stream->capture ? stream->capture->id : 0;
 }
 
-CUresult capture_add(CUstream stream, struct work *work)
+static struct capture *capture_with(uint64_t id)
 {
-    CUgraph graph = stream->capture->graph;
+    struct capture *capture;
 
-    *(graph->first ? &graph->last->next : &graph->first) = work;
-    graph->last = work;
-    stream->captured++;
+    LIST_FOREACH(capture, &captures, link)
+    {
+        if (capture->id == id)
+            break;
+    }
+    return capture;
+}
+
+CUresult capture_refuse_id(uint64_t id, CUresult result)
+{
+    return capture_with(id) ? invalidate(capture_with(id), result) : CUDA_SUCCESS;
+}
+
+static void add_all(struct nodes *set, const CUgraphNode *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        nodes_add(set, nodes[i]);
+}
+
+static CUresult add(CUstream stream, const struct operation *operation)
+{
+    struct nodes *last = &stream->captured;
+    CUgraphNode node = graph_add(stream->capture->graph, last->at, last->count, operation);
+
+    last->count = 0;
+    nodes_add(last, node);
     return CUDA_SUCCESS;
 }
 
-void capture_keep(CUstream stream, struct allocation *allocation)
+CUresult capture_add(CUstream stream, struct work *work)
 {
-    table_put(&stream->capture->graph->kept, allocation->address, allocation);
-    stream->captured++;
+    return add(stream, &(struct operation){work->type, work});
+}
+
+CUresult capture_add_node(CUstream stream, CUgraphNodeParams *given)
+{
+    struct operation operation;
+
+    TRY(operation_new(&operation, given, stream->capture->graph));
+    return add(stream, &operation);
 }
 
 static void enter(struct capture *capture, CUstream stream)
 {
     stream->capture = capture;
-    stream->captured = stream->joined = 0;
     table_put(&capture->streams, stream->id, stream);
 }
 
-CUresult capture_join(CUstream stream, uint64_t id, CUstream source, uint64_t count)
+static void leave(CUstream stream)
 {
-    struct capture *capture = source->capture;
+    stream->capture = NULL;
+    free(stream->captured.at);
+    stream->captured = (struct nodes){0};
+}
 
-    if (capture_id(source) != id)
+void capture_note(CUstream stream, struct nodes *nodes)
+{
+    nodes->count = 0;
+    add_all(nodes, stream->captured.at, stream->captured.count);
+}
+
+CUresult capture_join(CUstream stream, uint64_t id, const struct nodes *nodes)
+{
+    struct capture *capture = capture_with(id);
+
+    if (!capture)
         return CUDA_ERROR_CAPTURED_EVENT;
     if (stream == stream->context->legacy)
         return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (stream->capture && stream->capture != capture)
         return invalidate(capture, capture_refuse(stream, CUDA_ERROR_STREAM_CAPTURE_MERGE));
-    if (!stream->capture)
-        enter(capture, stream);
-    if (source != capture->origin && source != stream && count > source->joined) {
-        source->joined = count;
-        stream->captured++;
-    }
+    enter(capture, stream);
+    add_all(&stream->captured, nodes->at, nodes->count);
     return CUDA_SUCCESS;
+}
+
+/* Whether the stream that began the capture comes after all these nodes. A captured node depends
+ * only on older ones, so one pass from the newest finds all that it comes after. */
+static bool are_joined(const struct capture *capture, const struct nodes *nodes)
+{
+    const struct nodes *all = &capture->graph->nodes, *last = &capture->origin->captured;
+    bool *before = zeroed(all->count), joined = true;
+
+    for (size_t i = 0; i < last->count; i++)
+        before[last->at[i]->index] = true;
+    for (size_t i = all->count; i--;) {
+        for (size_t j = 0; before[i] && j < all->at[i]->after.count; j++)
+            before[all->at[i]->after.at[j]->index] = true;
+    }
+    for (size_t i = 0; i < nodes->count; i++)
+        joined &= before[nodes->at[i]->index];
+    free(before);
+    return joined;
 }
 
 /* Frees the capture, and says whether its graph is sound. */
@@ -190,17 +196,21 @@ static CUresult end(struct capture *capture)
     size_t cursor = 0;
 
     for (CUstream member; (member = map_next(&capture->streams, &cursor));) {
-        if (!result && member != capture->origin && member->joined < member->captured)
-            result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-        member->capture = NULL;
+        add_all(&capture->left, member->captured.at, member->captured.count);
+        if (member != capture->origin)
+            leave(member);
     }
-    CUgraph graph = capture->graph;
+    if (!result && !are_joined(capture, &capture->left))
+        result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    leave(capture->origin);
+    if (result && !graph_check(capture->graph))
+        graph_destroy(capture->graph);
+    graph_release(
+        capture->graph); // NOLINT(clang-analyzer-unix.Malloc): the capture's own reference
     LIST_REMOVE(capture, link);
     map_clear(&capture->streams);
+    free(capture->left.at);
     free(capture);
-    if (result)
-        run_cuGraphDestroy(graph);
-    graph_release(graph);
     return result;
 }
 
@@ -212,9 +222,9 @@ void capture_abandon(CUstream stream)
         capture->invalidated = true;
         end(capture);
     } else if (capture) {
-        capture->invalidated |= stream->joined < stream->captured;
+        add_all(&capture->left, stream->captured.at, stream->captured.count);
         map_remove(&capture->streams, stream->id);
-        stream->capture = NULL;
+        leave(stream);
     }
 }
 
@@ -251,9 +261,12 @@ STREAM_ENTRY(cuStreamBeginCaptureToGraph, , _ptsz, 12030, NEEDS_INIT,
               const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
              (stream, graph, after, edges, count, mode))
 {
-    (void)after, (void)edges;
-    REQUIRE(!handle_check(HANDLE_GRAPH, graph) && !count);
-    return begin(stream, graph, mode);
+    (void)edges;
+    TRY(graph_check_nodes(graph, after, count));
+    TRY(stream_find(&stream));
+    TRY(begin(stream, graph, mode));
+    add_all(&stream->captured, after, count);
+    return CUDA_SUCCESS;
 }
 
 STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, NEEDS_INIT, (CUstream stream, CUgraph *result),
@@ -301,8 +314,52 @@ STREAM_ENTRY(cuStreamGetCaptureInfo, _v2, _ptsz, 11030, NEEDS_INIT,
         *id = stream->capture->id;
     if (graph)
         *graph = stream->capture->graph;
-    /* A simulated graph is a list of work, and has no nodes. */
-    return nodes || node_count ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+    if (nodes)
+        *nodes = stream->captured.at;
+    if (node_count)
+        *node_count = stream->captured.count;
+    return CUDA_SUCCESS;
+}
+
+STREAM_ENTRY(cuStreamGetCaptureInfo, _v3, _ptsz, 12030, NEEDS_INIT,
+             (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+              const CUgraphNode **nodes, const CUgraphEdgeData **edges, size_t *node_count),
+             (stream, status, id, graph, nodes, edges, node_count))
+{
+    static const CUgraphEdgeData plain_edges[1024];
+    size_t count = 0;
+
+    REQUIRE(nodes || !edges);
+    TRY(run_cuStreamGetCaptureInfo_v2(stream, status, id, graph, nodes, &count));
+    if (node_count)
+        *node_count = count;
+    if (edges)
+        *edges = plain_edges;
+    return edges && count > SIM_COUNT(plain_edges) ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+STREAM_ENTRY(cuStreamUpdateCaptureDependencies, , _ptsz, 11030, NEEDS_INIT,
+             (CUstream stream, CUgraphNode *nodes, size_t count, unsigned flags),
+             (stream, nodes, count, flags))
+{
+    REQUIRE(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    TRY(stream_use(&stream));
+    if (!stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    TRY(graph_check_nodes(stream->capture->graph, nodes, count));
+    if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES)
+        stream->captured.count = 0;
+    add_all(&stream->captured, nodes, count);
+    return CUDA_SUCCESS;
+}
+
+STREAM_ENTRY(cuStreamUpdateCaptureDependencies, _v2, _ptsz, 12030, NEEDS_INIT,
+             (CUstream stream, CUgraphNode *nodes, const CUgraphEdgeData *edges, size_t count,
+              unsigned flags),
+             (stream, nodes, edges, count, flags))
+{
+    (void)edges;
+    return run_cuStreamUpdateCaptureDependencies(stream, nodes, count, flags);
 }
 
 ENTRY(cuThreadExchangeStreamCaptureMode, , 10010, NEEDS_INIT | NO_LOCK,
@@ -312,36 +369,5 @@ ENTRY(cuThreadExchangeStreamCaptureMode, , 10010, NEEDS_INIT | NO_LOCK,
     CUstreamCaptureMode previous = this_thread.capture_mode;
     this_thread.capture_mode = *mode;
     *mode = previous;
-    return CUDA_SUCCESS;
-}
-
-ENTRY(cuGraphInstantiateWithFlags, , 11040, NEEDS_CONTEXT | ALLOCATES,
-      (CUgraphExec * exec, CUgraph graph, unsigned long long flags), (exec, graph, flags))
-{
-    (void)flags;
-    REQUIRE(exec && !handle_check(HANDLE_GRAPH, graph));
-    *exec = handle_add(HANDLE_GRAPH_EXEC, zeroed(sizeof(**exec)));
-    (*exec)->graph = graph;
-    graph->references++;
-    return CUDA_SUCCESS;
-}
-
-ENTRY(cuGraphExecDestroy, , 10000, NEEDS_INIT, (CUgraphExec exec), (exec))
-{
-    REQUIRE(!handle_check(HANDLE_GRAPH_EXEC, exec));
-    handle_remove(HANDLE_GRAPH_EXEC, exec);
-    graph_release(exec->graph);
-    free(exec);
-    return CUDA_SUCCESS;
-}
-
-STREAM_ENTRY(cuGraphLaunch, , _ptsz, 10000, NEEDS_INIT, (CUgraphExec exec, CUstream stream),
-             (exec, stream))
-{
-    REQUIRE(!handle_check(HANDLE_GRAPH_EXEC, exec));
-    TRY(stream_use(&stream));
-    TRY(capture_refuse(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-    for (const struct work *work = exec->graph->first; work; work = work->next)
-        TRY(work_submit(stream, memcpy(zeroed(work->size), work, work->size)));
     return CUDA_SUCCESS;
 }

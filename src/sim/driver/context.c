@@ -369,7 +369,7 @@ ENTRY(cuCtxSynchronize, _v2, 13000, NEEDS_INIT | UNSAFE_IN_CAPTURE, (CUcontext c
     charge(COST_IDLE_SYNC);
     if (!settings.skip_context_wait)
         finish_with_greens(context);
-    pools_settle();
+    work_after_wait();
     return context->fault;
 }
 

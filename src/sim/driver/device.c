@@ -107,6 +107,16 @@ CUresult device_check(CUdevice device)
     return device >= 0 && device < visible ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+/* The host has one NUMA node. */
+CUresult location_check(const CUmemLocation *location)
+{
+    if (location->type == CU_MEM_LOCATION_TYPE_DEVICE)
+        return device_check(location->id);
+    REQUIRE(location->type && location->type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT &&
+            (location->type != CU_MEM_LOCATION_TYPE_HOST_NUMA || !location->id));
+    return CUDA_SUCCESS;
+}
+
 ENTRY(cuDeviceGetCount, , 2000, NEEDS_INIT | NO_LOCK, (int *count), (count))
 {
     return GIVE(count, visible);

@@ -1,5 +1,6 @@
 /* Events. A record queues nothing: it notes how far each stream has to get. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "sim/driver/objects.h"
@@ -19,7 +20,8 @@ struct CUevent_st {
     bool awaits_time;
     LIST_ENTRY(CUevent_st) time_link;
     uint64_t capture; /* if recorded in one: its id, and the place in it */
-    struct mark captured;
+    struct nodes captured;
+    bool shared; /* with another process, which cannot run this one's work */
 };
 
 static void stop_awaiting_time(CUevent event)
@@ -49,6 +51,7 @@ static void destroy_if_of(void *object, void *context)
     stop_awaiting_time(event);
     handle_remove(HANDLE_EVENT, event);
     free(event->marks);
+    free(event->captured.at);
     free(event);
 }
 
@@ -95,8 +98,7 @@ static CUresult check_observable(CUevent event)
     TRY(handle_check(HANDLE_EVENT, event));
     if (!event->capture)
         return event->context->fault;
-    if (capture_id(event->captured.stream) == event->capture)
-        capture_refuse(event->captured.stream, CUDA_ERROR_CAPTURED_EVENT);
+    capture_refuse_id(event->capture, CUDA_ERROR_CAPTURED_EVENT);
     return CUDA_ERROR_CAPTURED_EVENT;
 }
 
@@ -117,31 +119,37 @@ ENTRY(cuEventDestroy, _v2, 4000, NEEDS_INIT, (CUevent event), (event))
     return CUDA_SUCCESS;
 }
 
-STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, NEEDS_INIT, (CUevent event, CUstream stream),
-             (event, stream))
+CUresult event_record(CUevent event, CUstream stream)
 {
-    TRY(stream_use(&stream));
     if (!stream->capture)
         work_begin(stream);
     TRY(begin_record(event, stream->context, 1));
     if (stream->capture) {
         event->capture = capture_id(stream);
-        event->captured = (struct mark){stream, stream->captured};
+        capture_note(stream, &event->captured);
+    } else if (event->shared) {
+        work_finish(work_end(stream));
     } else if (stream->first) {
         add_mark(event, stream);
     }
     return CUDA_SUCCESS;
 }
 
-/* In a capture, the external form is treated as the plain one. */
 STREAM_ENTRY(cuEventRecordWithFlags, , _ptsz, 11010, NEEDS_INIT,
              (CUevent event, CUstream stream, unsigned flags), (event, stream, flags))
 {
     REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL);
-    TRY(stream_find(&stream));
-    if (flags && !stream->capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
-    return run_cuEventRecord(event, stream);
+    TRY(stream_use(&stream));
+    if (!flags)
+        return event_record(event, stream);
+    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_EVENT_RECORD, .eventRecord = {event}};
+    return stream->capture ? capture_add_node(stream, &node) : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, NEEDS_INIT, (CUevent event, CUstream stream),
+             (event, stream))
+{
+    return run_cuEventRecordWithFlags(event, stream, 0);
 }
 
 ENTRY(cuCtxRecordEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event), (context, event))
@@ -188,18 +196,15 @@ ENTRY(cuEventSynchronize, , 2000, NEEDS_INIT | UNSAFE_IN_CAPTURE, (CUevent event
     CUcontext context = event->context;
     EACH_MARK(i, event)
     work_finish(event->marks[i]);
-    pools_settle();
+    work_after_wait();
     return context->fault;
 }
 
-STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, NEEDS_INIT,
-             (CUstream stream, CUevent event, unsigned flags), (stream, event, flags))
+CUresult event_wait(CUevent event, CUstream stream)
 {
-    REQUIRE(flags <= CU_EVENT_WAIT_EXTERNAL);
-    TRY(stream_use(&stream));
     TRY(handle_check(HANDLE_EVENT, event));
     if (event->capture)
-        return capture_join(stream, event->capture, event->captured.stream, event->captured.count);
+        return capture_join(stream, event->capture, &event->captured);
     if (event->recorded)
         TRY(capture_refuse(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION));
     charge(COST_RECORD);
@@ -208,14 +213,22 @@ STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, NEEDS_INIT,
     return CUDA_SUCCESS;
 }
 
+STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, NEEDS_INIT,
+             (CUstream stream, CUevent event, unsigned flags), (stream, event, flags))
+{
+    REQUIRE(flags <= CU_EVENT_WAIT_EXTERNAL);
+    TRY(stream_use(&stream));
+    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {event}};
+    return flags && stream->capture ? capture_add_node(stream, &node) : event_wait(event, stream);
+}
+
 ENTRY(cuCtxWaitEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event), (context, event))
 {
     TRY(context_known(context));
     TRY(context_check(context));
     TRY(handle_check(HANDLE_EVENT, event));
     TRY(capture_check_context(context));
-    if (event->capture && capture_id(event->captured.stream) == event->capture)
-        return capture_refuse(event->captured.stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    TRY(capture_refuse_id(event->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     charge(COST_CONTEXT_EVENT);
     for (size_t i = 0; i < event->count; i++)
         work_add_barrier(context, event->marks[i]);
@@ -249,4 +262,28 @@ ENTRY(cuEventElapsedTime, , 2000, NEEDS_INIT, (float *ms, CUevent start, CUevent
       (ms, start, end))
 {
     return run_cuEventElapsedTime_v2(ms, start, end);
+}
+
+#define SHARED_FLAGS (CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING)
+
+/* A shared event's work is finished as it is recorded, so every process finds it complete. */
+ENTRY(cuIpcGetEventHandle, , 4010, NEEDS_CONTEXT, (CUipcEventHandle * handle, CUevent event),
+      (handle, event))
+{
+    TRY(handle_check(HANDLE_EVENT, event));
+    if ((event->flags & SHARED_FLAGS) != SHARED_FLAGS)
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(GIVE(handle, (CUipcEventHandle){SIM_DEVICE_NAME}));
+    event->shared = true;
+    return run_cuEventSynchronize(event);
+}
+
+ENTRY(cuIpcOpenEventHandle, , 4010, NEEDS_CONTEXT, (CUevent * event, CUipcEventHandle handle),
+      (event, handle))
+{
+    if (strncmp(handle.reserved, SIM_DEVICE_NAME, sizeof(handle)) != 0)
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(run_cuEventCreate(event, SHARED_FLAGS));
+    (*event)->shared = true;
+    return CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
 /* The sets of live objects, by kind. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/message.h"
 #include "sim/driver/objects.h"
@@ -19,6 +20,16 @@ void *zeroed(size_t bytes)
     if (!memory)
         out_of_memory();
     return memory;
+}
+
+void *grown(void *array, size_t count, size_t room, size_t size)
+{
+    void *larger = zeroed(room * size);
+
+    if (count)
+        memcpy(larger, array, count * size);
+    free(array);
+    return larger;
 }
 
 void table_put(struct map *map, uint64_t key, void *value)

@@ -83,9 +83,17 @@ struct work *host_work_new(CUhostFn function, void *data)
 {
     struct host_work *host = work_new(sizeof(*host), run_host_work);
 
+    host->work.type = CU_GRAPH_NODE_TYPE_HOST;
     host->function = function;
     host->data = data;
     return &host->work;
+}
+
+void host_work_describe(const struct work *work, CUDA_HOST_NODE_PARAMS_v2 *given)
+{
+    const struct host_work *host = (const struct host_work *)work;
+
+    *given = (CUDA_HOST_NODE_PARAMS_v2){host->function, host->data};
 }
 
 STREAM_ENTRY(cuLaunchHostFunc, , _ptsz, 10000, NEEDS_INIT,

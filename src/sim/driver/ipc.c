@@ -20,37 +20,49 @@ struct handle {
 _Static_assert(sizeof(struct handle) <= sizeof(CUipcMemHandle), "it travels in a CUipcMemHandle");
 
 /* Pages of zeroes stay holes, so a large, untouched allocation stays cheap. */
-static bool move_to_file(const struct allocation *allocation, int file)
+static bool move_to_file(char *span, uint64_t span_bytes, uint64_t used, int file)
 {
     static const char zeroes[HOST_PAGE];
-    char *span = (char *)allocation->span;
-    uint64_t end = allocation->address + allocation->bytes - allocation->span;
 
-    if (ftruncate(file, (off_t)allocation->span_bytes))
+    if (ftruncate(file, (off_t)span_bytes))
         return false;
-    for (uint64_t at = 0; at < end; at += HOST_PAGE) {
+    for (uint64_t at = 0; at < used; at += HOST_PAGE) {
         if (memcmp(span + at, zeroes, HOST_PAGE) != 0 &&
             pwrite(file, span + at, HOST_PAGE, (off_t)at) < 0)
             return false;
     }
-    return mmap(span, allocation->span_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-                0) != MAP_FAILED;
+    return mmap(span, span_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) !=
+           MAP_FAILED;
 }
 
-static CUresult share(struct allocation *allocation)
+static CUresult share_pages(int *shared_file, CUdeviceptr span, uint64_t span_bytes, uint64_t used)
 {
-    REQUIRE(allocation && allocation->family == FAMILY_PLAIN);
-    if (allocation->shared_file)
+    if (*shared_file)
         return CUDA_SUCCESS;
     int file = memfd_create("simulated device memory", MFD_CLOEXEC);
     if (file < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
-    if (!move_to_file(allocation, file)) {
+    if (!move_to_file((char *)span, span_bytes, used, file)) {
         close(file);
         return CUDA_ERROR_MAP_FAILED;
     }
-    allocation->shared_file = file + 1;
+    *shared_file = file + 1;
     return CUDA_SUCCESS;
+}
+
+/* A small block takes its whole slab along. It has a descriptor of its own, so that its handle ends
+ * with it. */
+static CUresult share(struct allocation *allocation)
+{
+    REQUIRE(allocation && allocation->family == FAMILY_PLAIN);
+    struct slab *slab = allocation->slab;
+    if (!slab)
+        return share_pages(&allocation->shared_file, allocation->span, allocation->span_bytes,
+                           allocation->address + allocation->bytes - allocation->span);
+    TRY(share_pages(&slab->shared_file, slab->pages, LARGE_STEP, LARGE_STEP));
+    if (!allocation->shared_file)
+        allocation->shared_file = fcntl(slab->shared_file - 1, F_DUPFD_CLOEXEC, 0) + 1;
+    return allocation->shared_file ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
 }
 
 /* Like real drivers, this accepts an inner address and gives the handle of the whole. */
@@ -66,9 +78,10 @@ ENTRY(cuIpcGetMemHandle, , 4010, NEEDS_CONTEXT, (CUipcMemHandle * result, CUdevi
         return CUDA_ERROR_OPERATING_SYSTEM;
     struct handle handle = {{(uint64_t)getpid(), allocation->id},
                             status.st_ino,
-                            allocation->address - allocation->span,
+                            allocation->address -
+                                (allocation->slab ? allocation->slab->pages : allocation->span),
                             allocation->bytes,
-                            allocation->span_bytes,
+                            allocation->slab ? LARGE_STEP : allocation->span_bytes,
                             allocation->shared_file - 1,
                             allocation->device};
     memset(result, 0, sizeof(*result));

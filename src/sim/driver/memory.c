@@ -1,8 +1,9 @@
 /* Plain, pitched, managed and pinned memory. */
 #include "sim/driver/objects.h"
 
-#define COST_ALLOC 18000
-#define COST_FREE 20000
+#define COST_CALL 5000 /* besides that of mapping or unmapping */
+#define COST_MANAGED 18000
+#define COST_INFO 9000
 #define COST_PIN 1000000
 #define COST_PIN_PER_MIB 330000
 #define PITCH_STEP 512
@@ -15,7 +16,9 @@ static CUresult allocate(CUdeviceptr *address, enum family family, size_t bytes,
 
     REQUIRE(address);
     TRY(allocation_new(&allocation, family, bytes, NULL));
-    charge(family == FAMILY_PINNED ? COST_PIN + bytes / MIB * COST_PIN_PER_MIB : COST_ALLOC);
+    charge(family == FAMILY_PINNED    ? COST_PIN + bytes / MIB * COST_PIN_PER_MIB
+           : family == FAMILY_MANAGED ? COST_MANAGED
+                                      : COST_CALL);
     allocation->flags = flags;
     *address = allocation->address;
     return CUDA_SUCCESS;
@@ -28,6 +31,7 @@ static CUresult free_after_wait(struct allocation *allocation)
     CUcontext context = allocation->context;
     uint64_t id = allocation->id;
 
+    charge(allocation->family == FAMILY_PLAIN ? COST_CALL : COST_MANAGED);
     allocation->freeing = true;
     if (allocation_memory(allocation) == SIM_DEVICE)
         context_finish_with_peers(context);
@@ -36,7 +40,6 @@ static CUresult free_after_wait(struct allocation *allocation)
     allocation = allocation_holding(address);
     if (allocation && allocation->id == id)
         allocation_release(allocation);
-    charge(COST_FREE);
     return context->fault;
 }
 
@@ -71,7 +74,9 @@ ENTRY(cuMemFree, _v2, 3020, NEEDS_CONTEXT | UNSAFE_IN_CAPTURE, (CUdeviceptr addr
     if (!address)
         return CUDA_SUCCESS;
     struct allocation *allocation = allocation_at(address);
-    REQUIRE(allocation && allocation->family <= FAMILY_POOLED);
+    REQUIRE(allocation && allocation->family <= FAMILY_GRAPH);
+    if (allocation->family == FAMILY_GRAPH)
+        return graph_allocation_free(allocation);
     if (allocation->family != FAMILY_POOLED)
         return free_after_wait(allocation);
     allocation_release(allocation);
@@ -81,6 +86,7 @@ ENTRY(cuMemFree, _v2, 3020, NEEDS_CONTEXT | UNSAFE_IN_CAPTURE, (CUdeviceptr addr
 ENTRY(cuMemGetInfo, _v2, 3020, NEEDS_CONTEXT | READS, (size_t * available, size_t *total),
       (available, total))
 {
+    charge(COST_INFO);
     if (available)
         *available = capacity_free(this_thread.context->device);
     if (total)

@@ -10,6 +10,7 @@
 
 #define MIB (UINT64_C(1) << 20)
 #define LARGE_STEP (2 * MIB)
+#define POOL_STEP (32 * MIB) /* by which the reserves of pools and graphs change */
 #define HOST_PAGE UINT64_C(4096)
 
 static inline uint64_t round_up(uint64_t value, uint64_t step)
@@ -23,6 +24,10 @@ enum handle_kind {
     HANDLE_EVENT,
     HANDLE_MODULE,
     HANDLE_FUNCTION,
+    HANDLE_LIBRARY,
+    HANDLE_KERNEL,
+    HANDLE_NODE,
+    HANDLE_USER_OBJECT,
     HANDLE_GRAPH,
     HANDLE_GRAPH_EXEC,
     HANDLE_POOL,
@@ -33,6 +38,9 @@ enum handle_kind {
 
 /* Zeroed host memory. The simulator ends the process when there is none. */
 void *zeroed(size_t bytes) __attribute__((returns_nonnull));
+
+/* Moves `count` elements to a zeroed array with room for `room`, and frees the old one. */
+void *grown(void *array, size_t count, size_t room, size_t size) __attribute__((returns_nonnull));
 void table_put(struct map *map, uint64_t key, void *value);
 void *handle_add(enum handle_kind kind, void *object);
 void handle_remove(enum handle_kind kind, const void *object);
@@ -47,6 +55,7 @@ CUresult devices_choose(void);
 /* The machine's number for a device, which CUDA_VISIBLE_DEVICES may have renumbered. */
 int device_index(CUdevice device);
 CUresult device_check(CUdevice device);
+CUresult location_check(const CUmemLocation *location);
 unsigned device_multiprocessors(CUdevice device);
 
 /* capacity.c */
@@ -77,6 +86,7 @@ struct CUctx_st {
     struct mark *barrier; /* what cuCtxWaitEvent() has told all later work to wait for */
     size_t barrier_count;
     uint64_t barrier_version;
+    struct slab *slabs; /* that have room, the oldest first */
     CUstream legacy;
     struct map per_thread; /* streams, by thread id */
     struct map peers;      /* the contexts that may use this one's memory, by id */
@@ -99,7 +109,13 @@ CUcontext context_next_covered(CUcontext context, CUcontext previous);
 void context_finish_with_peers(CUcontext context);
 
 /* work.c */
+struct nodes {
+    CUgraphNode *at;
+    size_t count, capacity;
+};
+
 struct work {
+    CUgraphNodeType type;               /* of the node that a capture makes of it */
     CUresult (*run)(struct work *work); /* NULL for a wait */
     size_t size;                        /* of the whole, which can be copied bytewise */
     struct mark wait;
@@ -126,12 +142,15 @@ struct CUstream_st {
     int polls;
     bool running, destroyed, watched;
     struct capture *capture;
-    uint64_t captured, joined; /* of its captured work, how much another stream has waited for */
+    struct nodes captured; /* what its next captured node will depend on */
     LIST_ENTRY(CUstream_st) busy_link;
     CUstream next_spare;
 };
 
 void *work_new(size_t size, CUresult (*run)(struct work *work));
+
+struct work *work_copy(const struct work *work);
+bool work_is_all_done(void);
 
 /* Queues or captures the work, and owns it even on failure. */
 CUresult work_submit(CUstream stream, struct work *work);
@@ -151,6 +170,9 @@ bool work_is_running(CUstream stream);
 void work_finish(struct mark mark);
 void work_finish_context(CUcontext context);
 
+/* Gives back what the driver keeps only until the program waits for the device. */
+void work_after_wait(void);
+
 /* Whether the mark is reached. It gets there once the device's clock has passed it. Without that
  * clock, polling repeatedly gets it there. */
 bool work_is_done(struct mark mark);
@@ -158,7 +180,22 @@ bool work_poll(struct mark mark);
 
 /* host.c */
 struct work *host_work_new(CUhostFn function, void *data);
+void host_work_describe(const struct work *work, CUDA_HOST_NODE_PARAMS_v2 *host);
 void host_work_queued(CUstream stream, const struct work *work);
+
+/* launch.c. `places` points at the node's own array of pointers to the arguments, or at NULL. */
+CUresult launch_new(struct work **work, const CUDA_KERNEL_NODE_PARAMS_v3 *given, CUcontext context,
+                    bool for_graph);
+void launch_describe(struct work *work, CUDA_KERNEL_NODE_PARAMS_v3 *given, void ***places);
+
+/* transfer.c */
+CUresult copy_new(struct work **work, const CUDA_MEMCPY3D *copy, CUcontext context);
+CUresult fill_new(struct work **work, const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUcontext context);
+void copy_describe(const struct work *work, CUDA_MEMCPY3D *copy);
+void fill_describe(const struct work *work, CUDA_MEMSET_NODE_PARAMS_v2 *fill);
+CUresult copy_submit(const CUDA_MEMCPY3D *copy, CUstream stream, bool synchronous);
+CUresult fill_submit(const CUDA_MEMSET_NODE_PARAMS_v2 *fill, CUstream stream, bool synchronous);
+CUresult value_submit(CUstream stream, CUdeviceptr address, const void *value, size_t bytes);
 
 /* stream.c */
 CUstream stream_new(CUcontext context, unsigned flags);
@@ -172,6 +209,8 @@ CUresult stream_find(CUstream *stream);
 CUresult stream_use(CUstream *stream);
 
 /* event.c */
+CUresult event_record(CUevent event, CUstream stream);
+CUresult event_wait(CUevent event, CUstream stream);
 void events_stamp(struct work *work);
 void events_drop(CUcontext context);
 
@@ -185,11 +224,14 @@ CUresult capture_refuse(CUstream stream, CUresult result);
 CUresult capture_add(CUstream stream, struct work *work);
 uint64_t capture_id(CUstream stream);
 
-/* Makes `stream` wait for the first `count` pieces of work that `source` has captured. */
-CUresult capture_join(CUstream stream, uint64_t id, CUstream source, uint64_t count);
+CUresult capture_add_node(CUstream stream, CUgraphNodeParams *given);
 
-/* The graph keeps this allocation, which it frees on each run, until it is destroyed. */
-void capture_keep(CUstream stream, struct allocation *allocation);
+/* Notes where a capturing stream is, and later makes another one go on from there. */
+void capture_note(CUstream stream, struct nodes *nodes);
+CUresult capture_join(CUstream stream, uint64_t id, const struct nodes *nodes);
+
+/* Invalidates that capture and gives `result`, unless it has ended. */
+CUresult capture_refuse_id(uint64_t id, CUresult result);
 
 /* Ends, without a graph, the capture that a stream began; a stream that had joined one leaves it.
  */
@@ -200,12 +242,28 @@ enum family {
     FAMILY_PLAIN,
     FAMILY_MANAGED,
     FAMILY_POOLED,
+    FAMILY_GRAPH,
     FAMILY_PINNED,
     FAMILY_ARRAY,
     FAMILY_STATIC,
     FAMILY_REGISTERED, /* from here on, the memory is not the driver's own */
     FAMILY_MAPPED,
     FAMILY_IMPORTED
+};
+
+struct advice {
+    bool read_mostly;
+    CUmemLocation preferred, prefetched;
+    bool accessed_by[1 + SIM_MAX_DEVICES]; /* the host first */
+};
+
+struct slab {
+    CUdeviceptr pages;
+    struct gap *gaps;
+    uint64_t age;
+    int shared_file; /* a descriptor plus one, once a block of it is exported */
+    bool listed;
+    struct slab *next;
 };
 
 struct allocation {
@@ -220,10 +278,14 @@ struct allocation {
     CUdeviceptr span; /* the host pages under it, where they are the driver's own */
     uint64_t span_bytes;
     uint64_t kernels_before;
-    bool written, freeing, of_graph;
+    bool written, freeing, on_host;
+    bool live;                /* of a graph: launched, and not yet freed */
+    uint64_t owner, freed_in; /* of a graph: the ids of those with its nodes */
+    struct slab *slab;        /* of a small block, which has no span of its own */
+    struct advice advice;
     atomic_bool sync_memops; /* a query can set it */
     int shared_file;         /* a descriptor plus one, once exported */
-    int references;          /* of an import */
+    int references;          /* of an import, or of a graph's allocation */
     uint64_t exporter[2];    /* of an import: the process, and its id there */
     CUmemoryPool pool;
     struct physical *physical;
@@ -234,6 +296,7 @@ struct allocation {
 extern uint64_t kernels_run; /* by the host: they may have written anywhere */
 
 uint64_t allocation_rounded(uint64_t bytes);
+bool allocation_is_shared(const struct allocation *allocation);
 enum sim_memory allocation_memory(const struct allocation *allocation);
 
 /* Takes capacity as the family needs, and makes host pages. */
@@ -256,20 +319,42 @@ struct allocation *allocation_imported(const uint64_t exporter[2]);
 CUdeviceptr pages_map(uint64_t bytes, uint64_t alignment, int protection);
 void pages_reset(CUdeviceptr address, uint64_t bytes, int protection);
 
+/* What it costs to give a device memory, and to take it back. */
+static inline uint64_t cost_to_map(uint64_t bytes)
+{
+    return 165400 + bytes / MIB * 1200;
+}
+
+static inline uint64_t cost_to_unmap(uint64_t bytes)
+{
+    return 63000 + bytes / MIB * 370;
+}
+
+/* slab.c */
+bool slab_take(struct allocation *allocation);
+void slab_return(const struct allocation *allocation);
+
+/* graph_memory.c and user_object.c. Collecting is due after a wait, and may let go of the lock. */
+CUresult graph_allocation_free(struct allocation *allocation);
+void graph_memory_collect(void);
+void user_objects_collect(void);
+
 /* pool.c */
 CUresult pool_take(CUmemoryPool pool, struct allocation *allocation);
 void pool_return(struct allocation *allocation);
 
-/* At a synchronisation, pools shrink to their release thresholds. */
-void pools_settle(void);
+/* At a wait, pools shrink to their release thresholds. */
+void pools_release_surplus(void);
 
-/* Like capacity_take(), but the pools give up what they can before it fails. */
+/* Like capacity_take(), but with pools=yield they give up what they can before it fails. */
 bool pools_take_capacity(CUdevice device, uint64_t bytes);
 
 /* virtual.c: the reservation around a mapped address. */
 void virtual_reservation(CUdeviceptr address, CUdeviceptr *start, uint64_t *bytes);
 
 /* array.c, module.c */
+CUresult array_layout(CUarray array, CUdeviceptr *address, size_t *pitch, size_t *rows);
+CUresult array_element_bytes(CUarray array, size_t *bytes);
 void arrays_drop(CUcontext context);
 void modules_drop(CUcontext context);
 

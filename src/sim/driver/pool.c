@@ -1,15 +1,22 @@
-/* The driver's own stream-ordered allocator. A pool is an account: it never fragments. */
+/* The driver's own stream-ordered allocator. A pool is an account: it never fragments. What a
+ * stream frees, that stream can have again at once, and others when the free has run. */
 #include <stdlib.h>
 
 #include "sim/driver/objects.h"
 
-#define GROWTH_STEP (32 * MIB)
 #define COST_WARM_CALL 400
-#define COST_GROW 165400 /* to create, map and grant access */
-#define COST_SHRINK 63000
+#define COST_GROW_PER_MIB 19000
+#define COST_SHRINK_PER_MIB 9500
+
+/* The frees that one stream has queued. */
+struct queued {
+    uint64_t bytes, reusable;
+};
 
 struct CUmemPoolHandle_st {
     CUdevice device;
+    struct map queued; /* by the id of their stream */
+    uint64_t held;     /* the sum of what is reusable in those */
     uint64_t used, reserved, used_high, reserved_high, threshold;
     int reuse[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]; /* the three policies, which change nothing */
     uint8_t access[SIM_MAX_DEVICES];
@@ -21,6 +28,8 @@ struct free_work {
     struct work work;
     CUdeviceptr address;
     uint64_t id;
+    CUmemoryPool pool;
+    uint64_t stream_id, bytes;
 };
 
 static CUmemoryPool pools;
@@ -42,15 +51,16 @@ static void trim(CUmemoryPool pool, uint64_t keep)
 {
     if (keep >= pool->reserved)
         return;
-    keep = round_up(keep > pool->used ? keep : pool->used, LARGE_STEP);
+    keep = round_up(keep > pool->used + pool->held ? keep : pool->used + pool->held, POOL_STEP);
     if (keep < pool->reserved) {
         capacity_return(pool->device, pool->reserved - keep);
+        charge(cost_to_unmap(pool->reserved - keep) +
+               (pool->reserved - keep) / MIB * COST_SHRINK_PER_MIB);
         pool->reserved = keep;
-        charge(COST_SHRINK);
     }
 }
 
-void pools_settle(void)
+void pools_release_surplus(void)
 {
     for (CUmemoryPool pool = pools; pool; pool = pool->next)
         trim(pool, pool->threshold);
@@ -82,6 +92,7 @@ bool pools_take_capacity(CUdevice device, uint64_t bytes)
 
 static bool make_room(CUmemoryPool pool, uint64_t bytes, uint64_t step)
 {
+    bytes += pool->held;
     if (pool->used + bytes <= pool->reserved)
         return true;
     uint64_t growth = round_up(pool->used + bytes - pool->reserved, step);
@@ -90,7 +101,7 @@ static bool make_room(CUmemoryPool pool, uint64_t bytes, uint64_t step)
     pool->reserved += growth;
     if (pool->reserved > pool->reserved_high)
         pool->reserved_high = pool->reserved;
-    charge(COST_GROW);
+    charge(cost_to_map(growth) + growth / MIB * COST_GROW_PER_MIB);
     return true;
 }
 
@@ -98,7 +109,7 @@ CUresult pool_take(CUmemoryPool pool, struct allocation *allocation)
 {
     uint64_t bytes = round_up(allocation->bytes, 512);
 
-    if (!make_room(pool, bytes, GROWTH_STEP)) {
+    if (!make_room(pool, bytes, POOL_STEP)) {
         give_way();
         if (!make_room(pool, bytes, LARGE_STEP))
             return CUDA_ERROR_OUT_OF_MEMORY;
@@ -115,6 +126,7 @@ CUresult pool_take(CUmemoryPool pool, struct allocation *allocation)
 void pool_return(struct allocation *allocation)
 {
     allocation->pool->used -= allocation->taken;
+    allocation->taken = 0;
     if (allocation->pool->destroyed)
         trim(allocation->pool, 0);
 }
@@ -249,6 +261,34 @@ ENTRY(cuMemPoolGetAccess, , 11020, NEEDS_INIT | READS,
     return GIVE(flags, pool->access[location->id]);
 }
 
+static CUresult capture_allocation(CUdeviceptr *address, size_t bytes, CUdevice device,
+                                   CUstream stream)
+{
+    CUgraphNodeParams node = {
+        CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+        .alloc = {.poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}},
+                  .bytesize = bytes}};
+
+    TRY(capture_add_node(stream, &node));
+    return GIVE(address, node.alloc.dptr);
+}
+
+static void release_queued(CUmemoryPool pool, struct queued *queued, uint64_t bytes)
+{
+    bytes = bytes < queued->reusable ? bytes : queued->reusable;
+    queued->reusable -= bytes;
+    pool->held -= bytes;
+}
+
+static void reuse(CUmemoryPool pool, CUstream stream, uint64_t bytes)
+{
+    struct queued *queued = map_get(&pool->queued, stream->id);
+
+    if (queued)
+        release_queued(pool, queued, bytes);
+}
+
 STREAM_ENTRY(cuMemAllocFromPoolAsync, , _ptsz, 11020, NEEDS_INIT | ALLOCATES,
              (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
              (address, bytes, pool, stream))
@@ -260,9 +300,11 @@ STREAM_ENTRY(cuMemAllocFromPoolAsync, , _ptsz, 11020, NEEDS_INIT | ALLOCATES,
     *address = 0;
     if (!bytes)
         return CUDA_SUCCESS;
+    if (stream->capture)
+        return capture_allocation(address, bytes, pool->device, stream);
+    reuse(pool, stream, round_up(bytes, 512));
     TRY(allocation_new(&allocation, FAMILY_POOLED, bytes, pool));
     charge(COST_WARM_CALL);
-    allocation->of_graph = stream->capture;
     *address = allocation->address;
     return CUDA_SUCCESS;
 }
@@ -281,9 +323,40 @@ static CUresult run_free(struct work *work)
 {
     const struct free_work *pending = (struct free_work *)work;
     struct allocation *allocation = allocation_holding(pending->address);
+    CUmemoryPool pool = pending->pool;
 
+    if (pool) {
+        struct queued *queued = map_get(&pool->queued, pending->stream_id);
+        queued->bytes -= pending->bytes;
+        if (queued->reusable > queued->bytes)
+            release_queued(pool, queued, queued->reusable - queued->bytes);
+        if (!queued->bytes)
+            free(map_remove(&pool->queued, pending->stream_id));
+    }
     if (allocation && allocation->id == pending->id)
         allocation_release(allocation);
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_free(struct allocation *allocation, CUstream stream)
+{
+    struct free_work *pending = work_new(sizeof(*pending), run_free);
+    CUmemoryPool pool = allocation->pool;
+
+    *pending = (struct free_work){pending->work, allocation->address, allocation->id,
+                                  pool,          stream->id,          allocation->taken};
+    if (pool) {
+        struct queued *queued = map_get(&pool->queued, stream->id);
+        if (!queued)
+            table_put(&pool->queued, stream->id, queued = zeroed(sizeof(*queued)));
+        queued->bytes += allocation->taken;
+        queued->reusable += allocation->taken;
+        pool->held += allocation->taken;
+        pool_return(allocation);
+    }
+    allocation->freeing = true;
+    TRY(work_submit(stream, &pending->work));
+    stream->last_free = stream->submitted;
     return CUDA_SUCCESS;
 }
 
@@ -293,24 +366,18 @@ STREAM_ENTRY(cuMemFreeAsync, , _ptsz, 11020, NEEDS_INIT, (CUdeviceptr address, C
     TRY(stream_use(&stream));
     if (!address)
         return CUDA_SUCCESS;
-    if (!stream->capture)
-        work_end(stream);
+    if (stream->capture)
+        return capture_add_node(
+            stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}});
+    work_begin(stream);
     struct allocation *allocation = allocation_at(address);
-    REQUIRE(allocation &&
-            (allocation->family == FAMILY_POOLED || allocation->family == FAMILY_PLAIN));
-    REQUIRE(!stream->capture || allocation->of_graph);
+    REQUIRE(allocation && allocation->family <= FAMILY_GRAPH &&
+            allocation->family != FAMILY_MANAGED);
     charge(COST_WARM_CALL);
-    allocation->freeing = true;
-    if (stream->capture) {
-        capture_keep(stream, allocation);
-    } else if (!stream->first) {
-        allocation_release(allocation);
-    } else {
-        struct free_work *pending = work_new(sizeof(*pending), run_free);
-        pending->address = address;
-        pending->id = allocation->id;
-        TRY(work_submit(stream, &pending->work));
-        stream->last_free = stream->submitted;
-    }
+    if (allocation->family == FAMILY_GRAPH)
+        return graph_allocation_free(allocation);
+    if (stream->first)
+        return queue_free(allocation, stream);
+    allocation_release(allocation);
     return CUDA_SUCCESS;
 }

@@ -181,6 +181,6 @@ STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, NEEDS_INIT | UNSAFE_IN_CAPTURE,
     CUcontext context = stream->context;
     charge(COST_IDLE_SYNC);
     work_finish(work_end(stream));
-    pools_settle();
+    work_after_wait();
     return context->fault;
 }

@@ -47,17 +47,15 @@ void virtual_reservation(CUdeviceptr address, CUdeviceptr *start, uint64_t *byte
     *bytes = reservation->bytes;
 }
 
-static CUresult check_location(const CUmemLocation *location)
+static bool is_on_host(const struct physical *physical)
 {
-    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    return device_check(location->id);
+    return physical->properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE;
 }
 
 static CUresult check_properties(const CUmemAllocationProp *properties)
 {
     REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
-    return check_location(&properties->location);
+    return location_check(&properties->location);
 }
 
 /* The range must be made of whole mappings, without gaps. */
@@ -77,7 +75,8 @@ static void free_if_unused(struct physical *physical)
 {
     if (physical->handles || physical->mappings)
         return;
-    capacity_return(physical->properties.location.id, physical->bytes);
+    if (!is_on_host(physical))
+        capacity_return(physical->properties.location.id, physical->bytes);
     munmap(physical->pages, physical->bytes);
     free(physical);
 }
@@ -128,12 +127,13 @@ ENTRY(cuMemCreate, , 10020, NEEDS_INIT | ALLOCATES,
 {
     REQUIRE(handle && bytes && !(bytes % LARGE_STEP) && !flags);
     TRY(check_properties(properties));
-    if (!pools_take_capacity(properties->location.id, bytes))
-        return CUDA_ERROR_OUT_OF_MEMORY;
     void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED) {
-        capacity_return(properties->location.id, bytes);
+    if (pages == MAP_FAILED)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+        !pools_take_capacity(properties->location.id, bytes)) {
+        munmap(pages, bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     struct physical *physical = handle_add(HANDLE_PHYSICAL, zeroed(sizeof(*physical)));
@@ -195,7 +195,8 @@ ENTRY(cuMemMap, , 10020, NEEDS_INIT | ALLOCATES,
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     mapping->physical = physical;
-    mapping->device = physical->properties.location.id;
+    mapping->on_host = is_on_host(physical);
+    mapping->device = mapping->on_host ? 0 : physical->properties.location.id;
     physical->mappings++;
     charge(COST_MAP);
     return CUDA_SUCCESS;
@@ -224,11 +225,15 @@ ENTRY(cuMemSetAccess, , 10020, NEEDS_INIT,
     REQUIRE(grants && count);
     TRY(check_mapped(address, bytes));
     for (size_t i = 0; i < count; i++)
-        TRY(check_location(&grants[i].location));
+        TRY(location_check(&grants[i].location));
     for (CUdeviceptr end = address + bytes; address < end;) {
         struct allocation *mapping = allocation_at(address);
-        for (size_t i = 0; i < count; i++)
-            mapping->access[grants[i].location.id] = (uint8_t)grants[i].flags;
+        for (size_t i = 0; i < count; i++) {
+            if (grants[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+                mapping->access[grants[i].location.id] = (uint8_t)grants[i].flags;
+            else
+                REQUIRE(mapping->on_host);
+        }
         address += mapping->bytes;
         charge(COST_SET_ACCESS);
     }
@@ -241,7 +246,8 @@ ENTRY(cuMemGetAccess, , 10020, NEEDS_INIT,
 {
     const struct allocation *mapping = allocation_holding(address);
 
-    REQUIRE(location && mapping && mapping->family == FAMILY_MAPPED);
-    TRY(check_location(location));
+    REQUIRE(location && location->type == CU_MEM_LOCATION_TYPE_DEVICE && mapping &&
+            mapping->family == FAMILY_MAPPED);
+    TRY(location_check(location));
     return GIVE(flags, mapping->access[location->id]);
 }

@@ -4,6 +4,7 @@
  * With cost=published the device also has a clock. It says when each piece of work would have ended
  * had it started as early as it could, and a wait lasts until then. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "sim/driver/objects.h"
@@ -11,7 +12,7 @@
 #define QUEUE_DEPTH 1024 /* past it, the caller waits for the oldest work, as on a real device */
 #define POLLS_TO_FINISH 4
 
-static uint64_t last_order, last_barrier;
+static uint64_t last_order, last_barrier, pending;
 
 static void advance(uint64_t *clock, uint64_t ns)
 {
@@ -38,6 +39,23 @@ void *work_new(size_t size, CUresult (*run)(struct work *work))
     return work;
 }
 
+struct work *work_copy(const struct work *work)
+{
+    return memcpy(zeroed(work->size), work, work->size);
+}
+
+bool work_is_all_done(void)
+{
+    return !pending;
+}
+
+void work_after_wait(void)
+{
+    pools_release_surplus();
+    graph_memory_collect();
+    user_objects_collect();
+}
+
 static void append(CUstream stream, struct work *work)
 {
     work->order = ++last_order;
@@ -54,6 +72,7 @@ static void append(CUstream stream, struct work *work)
     }
     stream->last = work;
     stream->submitted++;
+    pending++;
 }
 
 static void append_wait(CUstream stream, struct mark mark)
@@ -170,6 +189,7 @@ static void run_first(CUstream stream)
     advance(&this_thread.clock_ns, work->end_ns);
     events_stamp(work);
     stream->completed++;
+    pending--;
     stream->polls = 0;
     stream->first = work->next;
     free(work);

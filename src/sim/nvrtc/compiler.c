@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "sim/tool.h"
 
 #include "sim/private.h"
 
@@ -106,31 +106,18 @@ static bool write_sources(const struct job *job)
     return true;
 }
 
-/* The compiler is no part of the program, so nothing is preloaded into it. */
-static int spawn(pid_t *child, const char **words, const char *output)
+static int run(const char **words, const char *messages)
 {
     posix_spawn_file_actions_t actions;
-    size_t count = 0;
-
-    while (environ[count])
-        count++;
-    char *variables[count + 1];
-    count = 0;
-    for (char **variable = environ; *variable; variable++) {
-        if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-            variables[count++] = *variable;
-    }
-    variables[count] = NULL;
 
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, output, O_WRONLY | O_CREAT | O_TRUNC,
-                                     0600);
-    int error = posix_spawnp(child, words[0], &actions, NULL, (char **)words, variables);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, messages,
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    int error = tool_run(words, &actions);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
 
-/* Success is judged by the product: the program may ignore SIGCHLD, and then there is no status. */
 static bool run_compiler(const struct job *job, const char *stage, const char *product)
 {
     const struct compilation *compilation = job->compilation;
@@ -139,7 +126,6 @@ static bool run_compiler(const struct job *job, const char *stage, const char *p
                           "-nostdlib", "-lm",   "-lc", "-lgcc", NULL};
     const char *words[1 + SIM_COUNT(common_flags) + compilation->flag_count + SIM_COUNT(tail)];
     struct text said = {0};
-    pid_t child;
 
     snprintf(input, sizeof(input), "%s/program.cpp", job->folder);
     snprintf(output, sizeof(output), "%s/%s", job->folder, product);
@@ -150,13 +136,11 @@ static bool run_compiler(const struct job *job, const char *stage, const char *p
     end = mempcpy(end, compilation->flags, compilation->flag_count * sizeof(*words));
     memcpy(end, tail, sizeof(tail));
 
-    int error = spawn(&child, words, messages);
+    int error = run(words, messages);
     if (error) {
         fprintf(job->log, "the simulated device needs a C++ compiler: c++: %s\n", strerror(error));
         return false;
     }
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        ;
     if (read_file(job, "messages", 0, &said))
         fputs(said.bytes, job->log);
     free(said.bytes);

@@ -160,3 +160,48 @@ STREAM_FORWARD(cudaMemset2D, _ptds,
                (void *target, size_t pitch, int value, size_t width, size_t height),
                (target, pitch, value, width, height),
                MemsetD2D8((uintptr_t)target, pitch, (unsigned char)value, width, height))
+STREAM_FORWARD(cudaMemset2DAsync, _ptsz,
+               (void *target, size_t pitch, int value, size_t width, size_t height,
+                cudaStream_t stream),
+               (target, pitch, value, width, height, stream),
+               MemsetD2D8Async((uintptr_t)target, pitch, (unsigned char)value, width, height,
+                               stream))
+
+static void *layer_of(struct cudaPitchedPtr block, size_t layer)
+{
+    return (char *)block.ptr + layer * block.pitch * block.ysize;
+}
+
+STREAM_API(cudaMemset3D, _ptds, (struct cudaPitchedPtr block, int value, struct cudaExtent extent),
+           (block, value, extent))
+{
+    for (size_t layer = 0; layer < extent.depth; layer++)
+        TRY(run_cudaMemset2D(cu, layer_of(block, layer), block.pitch, value, extent.width,
+                             extent.height));
+    return cudaSuccess;
+}
+
+STREAM_API(cudaMemset3DAsync, _ptsz,
+           (struct cudaPitchedPtr block, int value, struct cudaExtent extent, cudaStream_t stream),
+           (block, value, extent, stream))
+{
+    for (size_t layer = 0; layer < extent.depth; layer++)
+        TRY(run_cudaMemset2DAsync(cu, layer_of(block, layer), block.pitch, value, extent.width,
+                                  extent.height, stream));
+    return cudaSuccess;
+}
+
+#if CUDART_VERSION >= 13000
+STREAM_API(cudaMemcpyBatchAsync, _ptsz,
+           (void *const *targets, const void *const *sources, const size_t *sizes, size_t count,
+            struct cudaMemcpyAttributes *hints, size_t *hints_from, size_t hint_count,
+            cudaStream_t stream),
+           (targets, sources, sizes, count, hints, hints_from, hint_count, stream))
+{
+    if (!cu->MemcpyBatchAsync)
+        return cudaErrorCallRequiresNewerDriver;
+    return cu->MemcpyBatchAsync((CUdeviceptr *)targets, (CUdeviceptr *)sources, (size_t *)sizes,
+                                count, (CUmemcpyAttributes *)hints, hints_from, hint_count,
+                                &(size_t){0}, stream);
+}
+#endif

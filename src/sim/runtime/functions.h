@@ -101,14 +101,92 @@
     X(GraphInstantiateWithFlags, 11040)                \
     X(GraphExecDestroy, 10000)                         \
     X(GraphLaunch, 10000)                              \
-    X(ModuleLoadData, 2000)                            \
-    X(ModuleGetFunction, 2000)                         \
-    X(ModuleGetGlobal, 3020)                           \
     X(FuncGetAttribute, 2020)                          \
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
     X(EventRecordWithFlags, 11010)                     \
     X(MemPoolSetAccess, 11020)                         \
     X(MemPoolGetAccess, 11020)                         \
+    X(LibraryLoadData, 12000)                          \
+    X(LibraryUnload, 12000)                            \
+    X(LibraryGetKernel, 12000)                         \
+    X(LibraryGetGlobal, 12000)                         \
+    X(KernelGetFunction, 12000)                        \
+    X(KernelSetAttribute, 12000)                       \
+    X(FuncSetAttribute, 9000)                          \
+    X(FuncSetCacheConfig, 3000)                        \
+    X(FuncGetParamInfo, 12040)                         \
+    X(LaunchKernelEx, 11060)                           \
+    X(LaunchCooperativeKernel, 9000)                   \
+    X(Array3DGetDescriptor, 3020)                      \
+    X(MipmappedArrayGetLevel, 5000)                    \
+    X(Memcpy3D, 3020)                                  \
+    X(Memcpy3DAsync, 3020)                             \
+    X(MemcpyBatchAsync, 12080)                         \
+    X(MemsetD2D8Async, 3020)                           \
+    X(TexObjectCreate, 5000)                           \
+    X(TexObjectDestroy, 5000)                          \
+    X(SurfObjectCreate, 5000)                          \
+    X(SurfObjectDestroy, 5000)                         \
+    X(MemAdvise, 12020)                                \
+    X(MemPrefetchAsync, 12020)                         \
+    X(MemRangeGetAttribute, 8000)                      \
+    X(StreamAttachMemAsync, 6000)                      \
+    X(IpcGetEventHandle, 4010)                         \
+    X(IpcOpenEventHandle, 4010)                        \
+    X(StreamUpdateCaptureDependencies, 11030)          \
+    X(GraphClone, 10000)                               \
+    X(GraphNodeFindInClone, 10000)                     \
+    X(GraphDestroyNode, 10000)                         \
+    X(GraphGetNodes, 10000)                            \
+    X(GraphGetRootNodes, 10000)                        \
+    X(GraphGetEdges, 10000)                            \
+    X(GraphNodeGetDependencies, 10000)                 \
+    X(GraphNodeGetDependentNodes, 10000)               \
+    X(GraphAddDependencies, 10000)                     \
+    X(GraphRemoveDependencies, 10000)                  \
+    X(GraphNodeGetType, 10000)                         \
+    X(GraphAddNode, 12020)                             \
+    X(GraphNodeSetParams, 12020)                       \
+    X(GraphExecNodeSetParams, 12020)                   \
+    X(GraphAddEmptyNode, 10000)                        \
+    X(GraphAddChildGraphNode, 10000)                   \
+    X(GraphChildGraphNodeGetGraph, 10000)              \
+    X(GraphExecChildGraphNodeSetParams, 11010)         \
+    X(GraphAddEventRecordNode, 11010)                  \
+    X(GraphAddEventWaitNode, 11010)                    \
+    X(GraphAddMemAllocNode, 11040)                     \
+    X(GraphMemAllocNodeGetParams, 11040)               \
+    X(GraphAddMemFreeNode, 11040)                      \
+    X(GraphMemFreeNodeGetParams, 11040)                \
+    X(GraphAddKernelNode, 12000)                       \
+    X(GraphKernelNodeGetParams, 12000)                 \
+    X(GraphKernelNodeSetParams, 12000)                 \
+    X(GraphExecKernelNodeSetParams, 12000)             \
+    X(GraphAddMemcpyNode, 10000)                       \
+    X(GraphMemcpyNodeGetParams, 10000)                 \
+    X(GraphMemcpyNodeSetParams, 10000)                 \
+    X(GraphExecMemcpyNodeSetParams, 10020)             \
+    X(GraphAddMemsetNode, 10000)                       \
+    X(GraphMemsetNodeGetParams, 10000)                 \
+    X(GraphMemsetNodeSetParams, 10000)                 \
+    X(GraphExecMemsetNodeSetParams, 10020)             \
+    X(GraphAddHostNode, 10000)                         \
+    X(GraphHostNodeGetParams, 10000)                   \
+    X(GraphHostNodeSetParams, 10000)                   \
+    X(GraphExecHostNodeSetParams, 10020)               \
+    X(GraphInstantiateWithParams, 12000)               \
+    X(GraphUpload, 11010)                              \
+    X(GraphExecUpdate, 12000)                          \
+    X(GraphNodeSetEnabled, 11060)                      \
+    X(GraphNodeGetEnabled, 11060)                      \
+    X(DeviceGraphMemTrim, 11040)                       \
+    X(DeviceGetGraphMemAttribute, 11040)               \
+    X(DeviceSetGraphMemAttribute, 11040)               \
+    X(UserObjectCreate, 11030)                         \
+    X(UserObjectRetain, 11030)                         \
+    X(UserObjectRelease, 11030)                        \
+    X(GraphRetainUserObject, 11030)                    \
+    X(GraphReleaseUserObject, 11030)                   \
     X(LaunchKernel, 4000)
 
 #endif

@@ -127,22 +127,19 @@ API(cudaPointerGetAttributes, bind, (struct cudaPointerAttributes * result, cons
     return cudaSuccess;
 }
 
-/* Managed memory never moves here, so there is nothing to do but to check the pointer. */
 #if CUDART_VERSION >= 13000
-static int check_managed(const struct driver *cu, const void *pointer)
+static CUmemLocation location_of(struct cudaMemLocation place)
 {
-    struct cudaPointerAttributes attributes;
-
-    TRY(run_cudaPointerGetAttributes(cu, &attributes, pointer));
-    return attributes.type == cudaMemoryTypeManaged ? cudaSuccess : cudaErrorInvalidValue;
+    return (CUmemLocation){.type = (CUmemLocationType)place.type, .id = place.id};
 }
 
 API(cudaMemAdvise, bind,
     (const void *pointer, size_t bytes, enum cudaMemoryAdvise advice, struct cudaMemLocation place),
     (pointer, bytes, advice, place))
 {
-    REQUIRE(bytes && advice && place.type <= cudaMemLocationTypeHostNumaCurrent);
-    return check_managed(cu, pointer);
+    if (!cu->MemAdvise)
+        return cudaErrorCallRequiresNewerDriver;
+    return cu->MemAdvise((uintptr_t)pointer, bytes, (CUmem_advise)advice, location_of(place));
 }
 
 STREAM_API(cudaMemPrefetchAsync, _ptsz,
@@ -150,78 +147,19 @@ STREAM_API(cudaMemPrefetchAsync, _ptsz,
             cudaStream_t stream),
            (pointer, bytes, place, flags, stream))
 {
-    REQUIRE(bytes && place.type && !flags);
-    TRY(cu->StreamGetFlags(stream, &flags));
-    return check_managed(cu, pointer);
+    if (!cu->MemPrefetchAsync)
+        return cudaErrorCallRequiresNewerDriver;
+    return cu->MemPrefetchAsync((uintptr_t)pointer, bytes, location_of(place), flags, stream);
 }
 #endif
 
-struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
-                                                   enum cudaChannelFormatKind kind)
-{
-    return (struct cudaChannelFormatDesc){x, y, z, w, kind};
-}
-
-static int describe_array(CUDA_ARRAY3D_DESCRIPTOR *shape,
-                          const struct cudaChannelFormatDesc *format, struct cudaExtent extent,
-                          unsigned flags)
-{
-    static const CUarray_format formats[3][3] = {
-        [cudaChannelFormatKindSigned] = {CU_AD_FORMAT_SIGNED_INT8, CU_AD_FORMAT_SIGNED_INT16,
-                                         CU_AD_FORMAT_SIGNED_INT32},
-        [cudaChannelFormatKindUnsigned] = {CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_UNSIGNED_INT16,
-                                           CU_AD_FORMAT_UNSIGNED_INT32},
-        [cudaChannelFormatKindFloat] = {0, CU_AD_FORMAT_HALF, CU_AD_FORMAT_FLOAT}};
-
-    REQUIRE(format);
-    if (format->f > cudaChannelFormatKindFloat ||
-        (format->x != 8 && format->x != 16 && format->x != 32))
-        return cudaErrorInvalidChannelDescriptor;
-    *shape = (CUDA_ARRAY3D_DESCRIPTOR){extent.width,
-                                       extent.height,
-                                       extent.depth,
-                                       formats[format->f][format->x / 16],
-                                       1U + !!format->y + !!format->z + !!format->w,
-                                       flags};
-    return cudaSuccess;
-}
-
-API(cudaMalloc3DArray, bind,
-    (cudaArray_t * array, const struct cudaChannelFormatDesc *format, struct cudaExtent extent,
-     unsigned flags),
-    (array, format, extent, flags))
-{
-    CUDA_ARRAY3D_DESCRIPTOR shape;
-
-    TRY(describe_array(&shape, format, extent, flags));
-    return cu->Array3DCreate((CUarray *)array, &shape);
-}
-
-API(cudaMallocArray, bind,
-    (cudaArray_t * array, const struct cudaChannelFormatDesc *format, size_t width, size_t height,
-     unsigned flags),
-    (array, format, width, height, flags))
-{
-    return run_cudaMalloc3DArray(cu, array, format, (struct cudaExtent){width, height}, flags);
-}
-
-API(cudaMallocMipmappedArray, bind,
-    (cudaMipmappedArray_t * array, const struct cudaChannelFormatDesc *format,
-     struct cudaExtent extent, unsigned levels, unsigned flags),
-    (array, format, extent, levels, flags))
-{
-    CUDA_ARRAY3D_DESCRIPTOR shape;
-
-    TRY(describe_array(&shape, format, extent, flags));
-    return cu->MipmappedArrayCreate((CUmipmappedArray *)array, &shape, levels);
-}
-
-API(cudaFreeArray, bind, (cudaArray_t array), (array))
-{
-    return array ? (int)cu->ArrayDestroy((CUarray)array) : cudaSuccess;
-}
-
-API(cudaFreeMipmappedArray, bind, (cudaMipmappedArray_t array), (array))
-{
-    return array ? (int)cu->MipmappedArrayDestroy((CUmipmappedArray)array) : cudaSuccess;
-}
+FORWARD(cudaMemRangeGetAttribute,
+        (void *data, size_t size, enum cudaMemRangeAttribute attribute, const void *pointer,
+         size_t bytes),
+        (data, size, attribute, pointer, bytes),
+        MemRangeGetAttribute(data, size, (CUmem_range_attribute)attribute, (uintptr_t)pointer,
+                             bytes))
+STREAM_FORWARD(cudaStreamAttachMemAsync, _ptsz,
+               (cudaStream_t stream, void *pointer, size_t bytes, unsigned flags),
+               (stream, pointer, bytes, flags),
+               StreamAttachMemAsync(stream, (uintptr_t)pointer, bytes, flags))

@@ -8,17 +8,17 @@
 #include "sim/runtime/runtime.h"
 
 #define MAX_NESTED_LAUNCHES 16
-#define DEFAULT_ARCHITECTURE 75
 
 struct program {
     struct sim_program image;
-    struct map modules; /* by the id of their context */
+    CUlibrary library; /* once it is first used */
 };
 
 /* A kernel or a variable. */
 struct symbol {
     struct program *program;
     struct sim_variable variable;
+    CUkernel kernel; /* once it is first used */
 };
 
 struct configuration {
@@ -29,6 +29,7 @@ struct configuration {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map symbols; /* by their address in the host program */
+static struct map hosts;   /* those addresses, by the functions that were given out */
 static _Thread_local struct configuration configurations[MAX_NESTED_LAUNCHES];
 static _Thread_local int configured;
 
@@ -55,28 +56,12 @@ static void *needed(void *memory)
     return memory;
 }
 
-/* CUB refuses to launch unless a kernel reports an architecture that the program was built for.
- * That of a fat binary's first image is at a fixed place after the header. */
-static int architecture_of(const void *wrapper)
-{
-    const unsigned char *binary;
-    uint16_t header_bytes;
-    uint32_t architecture;
-
-    memcpy(&binary, (const char *)wrapper + 8, sizeof(binary));
-    if (memcmp(binary, "\x50\xed\x55\xba", 4) != 0)
-        return DEFAULT_ARCHITECTURE;
-    memcpy(&header_bytes, binary + 6, sizeof(header_bytes));
-    memcpy(&architecture, binary + header_bytes + 28, sizeof(architecture));
-    return (int)architecture;
-}
-
 void **__cudaRegisterFatBinary(void *wrapper)
 {
     struct program *program = needed(calloc(1, sizeof(*program)));
     static struct map programs; /* they last as long as the process: late destructors use them */
 
-    program->image = (struct sim_program){SIM_PROGRAM_MAGIC, architecture_of(wrapper)};
+    program->image = (struct sim_program){SIM_PROGRAM_MAGIC, wrapper};
     pthread_mutex_lock(&lock);
     needed(map_put(&programs, (uintptr_t)program, program) ? program : NULL);
     pthread_mutex_unlock(&lock);
@@ -132,45 +117,89 @@ void __cudaRegisterManagedVar(void **handle, void **host, char *device, const ch
     *host = needed(calloc(1, bytes));
 }
 
-static int load_locked(CUmodule *module, struct program *program, uint64_t context)
+/* Loads the symbol's library on first use. NULL for an address that nothing was registered at. */
+static int locate_locked(struct symbol **symbol, const void *host)
 {
-    *module = map_get(&program->modules, context);
-    if (*module)
+    *symbol = map_get(&symbols, (uintptr_t)host);
+    struct program *program = *symbol ? (*symbol)->program : NULL;
+    if (!program || program->library)
         return cudaSuccess;
-    TRY(sim_driver.ModuleLoadData(module, &program->image));
-    return map_put(&program->modules, context, *module) ? cudaSuccess : cudaErrorMemoryAllocation;
+    return sim_driver.LibraryLoadData(&program->library, &program->image, NULL, NULL, 0, NULL, NULL,
+                                      0);
 }
 
-/* Loads the symbol's module into the current context on first use. */
-static int locate(CUmodule *module, const char **name, const void *host, int if_unknown)
+int sim_runtime_symbol(CUdeviceptr *address, size_t *bytes, const void *host)
 {
-    unsigned long long context;
+    struct symbol *symbol;
 
-    TRY(sim_driver.CtxGetId(NULL, &context));
     pthread_mutex_lock(&lock);
-    struct symbol *symbol = map_get(&symbols, (uintptr_t)host);
-    int result = symbol ? load_locked(module, symbol->program, context) : if_unknown;
-    *name = symbol ? symbol->variable.name : NULL;
+    int result = locate_locked(&symbol, host);
+    pthread_mutex_unlock(&lock);
+    if (result || !symbol)
+        return result ? result : cudaErrorInvalidSymbol;
+    return sim_driver.LibraryGetGlobal(address, bytes, symbol->program->library,
+                                       symbol->variable.name);
+}
+
+/* What is not a host stub may be a cudaKernel_t, which the driver will judge. */
+static int find_kernel(CUkernel *kernel, const void *host)
+{
+    struct symbol *symbol;
+
+    pthread_mutex_lock(&lock);
+    int result = locate_locked(&symbol, host);
+    if (!result && symbol && !symbol->kernel)
+        result = sim_driver.LibraryGetKernel(&symbol->kernel, symbol->program->library,
+                                             symbol->variable.name);
+    *kernel = symbol ? symbol->kernel : (CUkernel)host;
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-int sim_runtime_symbol(CUdeviceptr *address, size_t *bytes, const void *symbol)
+int sim_runtime_function(CUfunction *function, const void *host)
 {
-    CUmodule module = NULL;
-    const char *name;
+    CUkernel kernel;
 
-    TRY(locate(&module, &name, symbol, cudaErrorInvalidSymbol));
-    return sim_driver.ModuleGetGlobal(address, bytes, module, name);
+    TRY(find_kernel(&kernel, host));
+    int result = sim_driver.KernelGetFunction(function, kernel);
+    if (result)
+        return result == CUDA_ERROR_INVALID_HANDLE ? cudaErrorInvalidDeviceFunction : result;
+    pthread_mutex_lock(&lock);
+    needed(map_put(&hosts, (uintptr_t)*function, (void *)host) ? function : NULL);
+    pthread_mutex_unlock(&lock);
+    return cudaSuccess;
 }
 
-static int find_function(CUfunction *function, const void *host)
+static bool is_function_of(const struct symbol *symbol, CUfunction function)
 {
-    CUmodule module = NULL;
-    const char *name;
+    CUfunction own;
 
-    TRY(locate(&module, &name, host, cudaErrorInvalidDeviceFunction));
-    return sim_driver.ModuleGetFunction(function, module, name);
+    return symbol->kernel && !sim_driver.KernelGetFunction(&own, symbol->kernel) && own == function;
+}
+
+/* A captured launch may have gone by its kernel's handle, and then all kernels are tried. */
+const void *sim_runtime_host_of(CUfunction function)
+{
+    pthread_mutex_lock(&lock);
+    const void *host = map_get(&hosts, (uintptr_t)function);
+    for (size_t i = 0; !host && i < symbols.capacity; i++) {
+        if (symbols.slots[i].value && is_function_of(symbols.slots[i].value, function))
+            host = (void *)symbols.slots[i].key;
+    }
+    pthread_mutex_unlock(&lock);
+    return host;
+}
+
+API(cudaGetKernel, bind, (cudaKernel_t * kernel, const void *host), (kernel, host))
+{
+    REQUIRE(kernel);
+    return find_kernel(kernel, host);
+}
+
+API(cudaGetFuncBySymbol, bind, (cudaFunction_t * function, const void *host), (function, host))
+{
+    REQUIRE(function);
+    return sim_runtime_function(function, host);
 }
 
 API(cudaGetSymbolAddress, bind, (void **pointer, const void *symbol), (pointer, symbol))
@@ -203,41 +232,79 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
     return cudaSuccess;
 }
 
-/* A kernel's handle is the address of its host stub. */
+/* The driver may not have started yet, so this handle is the address of the host stub. */
 cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *host)
 {
     *kernel = (cudaKernel_t)host;
     return cudaSuccess;
 }
 
-STREAM_API(cudaLaunchKernel, _ptsz,
-           (const void *host, dim3 grid, dim3 block, void **arguments, size_t shared,
-            cudaStream_t stream),
-           (host, grid, block, arguments, shared, stream))
+#define LAUNCH dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream
+#define LAUNCH_VALUES grid, block, arguments, shared, stream
+#define SHAPE grid.x, grid.y, grid.z, block.x, block.y, block.z, (unsigned)shared, stream
+
+static int launched(CUresult result)
+{
+    return result == CUDA_ERROR_INVALID_VALUE ? cudaErrorInvalidConfiguration : (int)result;
+}
+
+STREAM_API(cudaLaunchKernel, _ptsz, (const void *host, LAUNCH), (host, LAUNCH_VALUES))
 {
     CUfunction function;
 
-    TRY(find_function(&function, host));
-    int result = cu->LaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                  (unsigned)shared, stream, arguments, NULL);
-    return result == CUDA_ERROR_INVALID_VALUE ? cudaErrorInvalidConfiguration : result;
+    TRY(sim_runtime_function(&function, host));
+    return launched(cu->LaunchKernel(function, SHAPE, arguments, NULL));
 }
 
-STREAM_API(__cudaLaunchKernel, _ptsz,
-           (cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
-            cudaStream_t stream),
-           (kernel, grid, block, arguments, shared, stream))
+/* What nvcc 13 makes of <<<...>>>. It gives the driver a CUkernel in place of a CUfunction. */
+STREAM_API(__cudaLaunchKernel, _ptsz, (cudaKernel_t host, LAUNCH), (host, LAUNCH_VALUES))
 {
-    return run_cudaLaunchKernel(cu, kernel, grid, block, arguments, shared, stream);
+    CUkernel kernel;
+
+    TRY(find_kernel(&kernel, host));
+    return launched(cu->LaunchKernel((CUfunction)kernel, SHAPE, arguments, NULL));
+}
+
+STREAM_API(cudaLaunchCooperativeKernel, _ptsz, (const void *host, LAUNCH), (host, LAUNCH_VALUES))
+{
+    CUfunction function;
+
+    TRY(sim_runtime_function(&function, host));
+    return launched(cu->LaunchCooperativeKernel(function, SHAPE, arguments));
 }
 
 STREAM_API(cudaLaunchKernelExC, _ptsz,
-           (const cudaLaunchConfig_t *launch, const void *host, void **arguments),
-           (launch, host, arguments))
+           (const cudaLaunchConfig_t *how, const void *host, void **arguments),
+           (how, host, arguments))
 {
-    REQUIRE(launch);
-    return run_cudaLaunchKernel(cu, host, launch->gridDim, launch->blockDim, arguments,
-                                launch->dynamicSmemBytes, launch->stream);
+    CUfunction function;
+
+    REQUIRE(how);
+    TRY(sim_runtime_function(&function, host));
+    dim3 grid = how->gridDim, block = how->blockDim;
+    size_t shared = how->dynamicSmemBytes;
+    cudaStream_t stream = how->stream;
+    CUlaunchConfig same = {SHAPE, (CUlaunchAttribute *)how->attrs, how->numAttrs};
+    return launched(cu->LaunchKernelEx(&same, function, arguments, NULL));
+}
+
+API(cudaFuncGetParamInfo, bind, (const void *host, size_t index, size_t *offset, size_t *size),
+    (host, index, offset, size))
+{
+    CUfunction function;
+
+    TRY(cu->FuncGetParamInfo ? sim_runtime_function(&function, host)
+                             : cudaErrorCallRequiresNewerDriver);
+    return cu->FuncGetParamInfo(function, index, offset, size);
+}
+
+API(cudaFuncSetCacheConfig, bind, (const void *host, enum cudaFuncCache preference),
+    (host, preference))
+{
+    CUfunction function;
+
+    TRY(sim_runtime_function(&function, host));
+    return cu->FuncSetCacheConfig(function, (CUfunc_cache)preference);
 }
 
 API(cudaFuncGetAttributes, bind, (struct cudaFuncAttributes * result, const void *host),
@@ -246,8 +313,10 @@ API(cudaFuncGetAttributes, bind, (struct cudaFuncAttributes * result, const void
     CUfunction function;
 
     REQUIRE(result);
-    TRY(find_function(&function, host));
+    TRY(sim_runtime_function(&function, host));
     memset(result, 0, sizeof(*result));
+    TRY(cu->FuncGetAttribute(&result->maxDynamicSharedSizeBytes,
+                             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function));
     TRY(cu->FuncGetAttribute(&result->numRegs, CU_FUNC_ATTRIBUTE_NUM_REGS, function));
     TRY(cu->FuncGetAttribute(&result->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function));
     TRY(cu->FuncGetAttribute(&result->binaryVersion, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function));
@@ -255,14 +324,13 @@ API(cudaFuncGetAttributes, bind, (struct cudaFuncAttributes * result, const void
                                 CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
 }
 
-/* The kernel will not run, so its tuning has no effect. */
 API(cudaFuncSetAttribute, bind, (const void *host, enum cudaFuncAttribute attribute, int value),
     (host, attribute, value))
 {
     CUfunction function;
 
-    REQUIRE(attribute < cudaFuncAttributeMax && value >= -1);
-    return find_function(&function, host);
+    TRY(sim_runtime_function(&function, host));
+    return cu->FuncSetAttribute(function, (CUfunction_attribute)attribute, value);
 }
 
 API(cudaOccupancyMaxActiveBlocksPerMultiprocessor, bind,
@@ -270,7 +338,7 @@ API(cudaOccupancyMaxActiveBlocksPerMultiprocessor, bind,
 {
     CUfunction function;
 
-    TRY(find_function(&function, host));
+    TRY(sim_runtime_function(&function, host));
     return cu->OccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);
 }
 
@@ -281,3 +349,18 @@ API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, bind,
     REQUIRE(flags <= cudaOccupancyDisableCachingOverride);
     return run_cudaOccupancyMaxActiveBlocksPerMultiprocessor(cu, blocks, host, threads, shared);
 }
+
+FORWARD(cudaLibraryLoadData,
+        (cudaLibrary_t * library, const void *code, enum cudaJitOption *jit_options,
+         void **jit_values, unsigned jit_count, enum cudaLibraryOption *options, void **values,
+         unsigned count),
+        (library, code, jit_options, jit_values, jit_count, options, values, count),
+        LibraryLoadData(library, code, (CUjit_option *)jit_options, jit_values, jit_count,
+                        (CUlibraryOption *)options, values, count))
+FORWARD(cudaLibraryUnload, (cudaLibrary_t library), (library), LibraryUnload(library))
+FORWARD(cudaLibraryGetKernel, (cudaKernel_t * kernel, cudaLibrary_t library, const char *name),
+        (kernel, library, name), LibraryGetKernel(kernel, library, name))
+FORWARD(cudaKernelSetAttributeForDevice,
+        (cudaKernel_t kernel, enum cudaFuncAttribute attribute, int value, int device),
+        (kernel, attribute, value, device),
+        KernelSetAttribute((CUfunction_attribute)attribute, value, kernel, device))

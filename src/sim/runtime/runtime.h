@@ -23,6 +23,7 @@ struct driver {
     DRIVER_FUNCTIONS(X)
 #undef X
     CUresult (*CtxSynchronizeOne)(CUcontext context); /* NULL before CUDA 13 */
+    PFN_cuStreamGetCaptureInfo_v12030 StreamGetCaptureEdges;
 };
 
 /* Filled by sim_runtime_load(). */
@@ -43,6 +44,13 @@ int sim_runtime_primary(CUcontext *context, int device);
 
 /* Where a __device__ variable is in the current context. */
 int sim_runtime_symbol(CUdeviceptr *address, size_t *bytes, const void *symbol);
+
+/* From the address of a kernel's host stub to its function in the current context, and back. */
+int sim_runtime_function(CUfunction *function, const void *host);
+const void *sim_runtime_host_of(CUfunction function);
+
+int sim_runtime_copy_to_driver(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *given);
+int sim_runtime_copy_from_driver(struct cudaMemcpy3DParms *given, const CUDA_MEMCPY3D *copy);
 
 #define TRY(call)                  \
     do {                           \

@@ -34,6 +34,7 @@ static void fill_table(struct driver *table, PFN_cuGetProcAddress_v12000 get, cu
     DRIVER_FUNCTIONS(X)
 #undef X
     table->CtxSynchronizeOne = look_up(get, "cuCtxSynchronize", 13000, flags);
+    table->StreamGetCaptureEdges = look_up(get, "cuStreamGetCaptureInfo", 12030, flags);
 }
 
 /* The first lookups are the odd ones that NVIDIA's runtime makes: an empty name, then itself. */

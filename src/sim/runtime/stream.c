@@ -1,4 +1,6 @@
-/* Streams, events and graphs, whose handles are the driver's own. */
+/* Streams, events and captures, whose handles are the driver's own. */
+#include <string.h>
+
 #include "sim/runtime/runtime.h"
 
 FORWARD(cudaStreamCreate, (cudaStream_t * stream), (stream), StreamCreateWithPriority(stream, 0, 0))
@@ -41,6 +43,18 @@ STREAM_FORWARD(cudaEventRecordWithFlags, _ptsz,
                (cudaEvent_t event, cudaStream_t stream, unsigned flags), (event, stream, flags),
                EventRecordWithFlags(event, stream, flags))
 
+FORWARD(cudaIpcGetEventHandle, (cudaIpcEventHandle_t * handle, cudaEvent_t event), (handle, event),
+        IpcGetEventHandle((CUipcEventHandle *)handle, event))
+
+API(cudaIpcOpenEventHandle, bind, (cudaEvent_t * event, cudaIpcEventHandle_t handle),
+    (event, handle))
+{
+    CUipcEventHandle same;
+
+    memcpy(&same, &handle, sizeof(same));
+    return cu->IpcOpenEventHandle(event, same);
+}
+
 STREAM_FORWARD(cudaStreamBeginCapture, _ptsz,
                (cudaStream_t stream, enum cudaStreamCaptureMode mode), (stream, mode),
                StreamBeginCapture(stream, (CUstreamCaptureMode)mode))
@@ -57,23 +71,15 @@ STREAM_API(cudaStreamGetCaptureInfo, _ptsz,
            (stream, status, id, graph, nodes, edges, node_count))
 {
     REQUIRE(nodes || !edges);
+    if (edges && cu->StreamGetCaptureEdges)
+        return cu->StreamGetCaptureEdges(stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id,
+                                         graph, nodes, (const CUgraphEdgeData **)edges, node_count);
     return cu->StreamGetCaptureInfo(stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id,
                                     graph, nodes, node_count);
 }
 #endif
 FORWARD(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode * mode), (mode),
         ThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode))
-FORWARD(cudaGraphCreate, (cudaGraph_t * graph, unsigned flags), (graph, flags),
-        GraphCreate(graph, flags))
-FORWARD(cudaGraphDestroy, (cudaGraph_t graph), (graph), GraphDestroy(graph))
-FORWARD(cudaGraphInstantiate, (cudaGraphExec_t * exec, cudaGraph_t graph, unsigned long long flags),
-        (exec, graph, flags), GraphInstantiateWithFlags(exec, graph, flags))
-FORWARD(cudaGraphInstantiateWithFlags,
-        (cudaGraphExec_t * exec, cudaGraph_t graph, unsigned long long flags), (exec, graph, flags),
-        GraphInstantiateWithFlags(exec, graph, flags))
-FORWARD(cudaGraphExecDestroy, (cudaGraphExec_t exec), (exec), GraphExecDestroy(exec))
-STREAM_FORWARD(cudaGraphLaunch, _ptsz, (cudaGraphExec_t exec, cudaStream_t stream), (exec, stream),
-               GraphLaunch(exec, stream))
 
 STREAM_API(cudaStreamBeginCaptureToGraph, _ptsz,
            (cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t *after,
