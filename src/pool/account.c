@@ -6,12 +6,17 @@
 #define MIB (UINT64_C(1) << 20)
 #define PEAK_WINDOW_NS (30 * NS_PER_SECOND)
 
+/* A request that has outgrown an idle block by at most this share gets these shares to grow in. */
+#define OUTGROWN_SHARE 8
+#define SMALL_GROWTH_SHARE 4
+#define LARGE_GROWTH_SHARE 16
+
 /* Kept free for allocators that we cannot hook, and for other processes. */
 #define HEADROOM_SHARE 20
 #define MIN_HEADROOM (64 * MIB)
 
 /* The reserve may pass the recent peak by this share of it. */
-#define RESERVE_PERCENT 22
+#define RESERVE_PERCENT 20
 #define MIN_RESERVE (64 * MIB)
 
 /* An arena may pass the recent peak by this share before it starts to move chunks. */
@@ -24,16 +29,6 @@
 
 /* Idle pinned memory is kept from the rest of the machine. */
 #define PINNED_SHARE 16
-
-static uint64_t max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static uint64_t min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 static uint64_t beyond(uint64_t value, uint64_t limit)
 {
@@ -70,11 +65,21 @@ void account_advance(struct account *account, uint64_t now_ns)
     account->window_end_ns = now_ns + PEAK_WINDOW_NS;
 }
 
-uint64_t account_new_size(const struct account *account, uint64_t need)
+bool account_sees_growth(const struct shelf *shelf, uint64_t need)
 {
-    /* Sixteen classes to each doubling, so that a buffer which grows slowly keeps its block. */
-    uint64_t step = (UINT64_C(1) << magnitude_of(need)) / 16;
-    uint64_t size = driver_size(driver_request(round_up(need, step)));
+    for (size_t state = 0; state < BLOCK_IDLE_STATES; state++) {
+        const struct block *block = bins_below(&shelf->bins[state], bin_of(need));
+
+        if (block && block->size >= need - need / OUTGROWN_SHARE)
+            return true;
+    }
+    return false;
+}
+
+uint64_t account_size_to_grow_in(const struct account *account, uint64_t need)
+{
+    uint64_t room = need / (need < LARGE_FROM ? SMALL_GROWTH_SHARE : LARGE_GROWTH_SHARE);
+    uint64_t size = driver_size(need + room);
 
     /* Never so large that fewer would fit in a slab. */
     if (need < LARGE_FROM)
@@ -89,11 +94,11 @@ void account_find_victim(const struct account *account, const struct bins *bins,
     for (struct block *list = bins_below(bins, BIN_COUNT); list;
          list = bins_below(bins, bin_of(list->size))) {
         struct block *block = list_oldest(list, LIST_BIN);
-        double size = (double)block->size;
-        double score = (double)(account->ticks - block->idle_since) * size * size;
+        double size = (double)block->size, weight = size * size * size;
+        double score = (double)(account->ticks - block->idle_since) * weight;
 
         /* No smaller block can do better, however old it is. */
-        if ((double)account->ticks * size * size <= victim->score)
+        if ((double)account->ticks * weight <= victim->score)
             return;
         if (score > victim->score)
             *victim = (struct victim){block, score};

@@ -9,8 +9,22 @@
  * free it, so this share of the device is all that the pool can cost a program. */
 #define SLACK_SHARE 100
 
-/* Within that share, a block may exceed its request by the request's size, or by this. */
-#define SMALL_SLACK (UINT64_C(256) << 10)
+/* Within that share, a block may exceed its request by the request's size. A hit saves two driver
+ * calls whatever the size, so a small request may have more: this much for one that shares a slab,
+ * or this for any other, as long as the budget would allow GENEROUS_COUNT such blocks. */
+#define SMALL_SLACK LARGE_FROM
+#define LARGE_SLACK (4 * LARGE_STEP)
+#define GENEROUS_COUNT 64
+
+static inline uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
 
 struct account {
     /* Summed over the blocks in use. The count is written under the pool's lock, like the rest. */
@@ -105,13 +119,17 @@ static inline uint64_t account_largest_fit(const struct account *account, uint64
 {
     uint64_t budget = account_slack_budget(account), waste = account_waste(account);
     uint64_t allowed = budget > waste ? budget - waste : 0;
-    uint64_t wanted = need > SMALL_SLACK ? need : SMALL_SLACK;
+    uint64_t generous =
+        min(need < LARGE_FROM ? SMALL_SLACK : LARGE_SLACK, allowed / GENEROUS_COUNT);
 
-    return need + (wanted < allowed ? wanted : allowed);
+    return need + min(max(need, generous), allowed);
 }
 
-/* What to reserve for a need that no idle block serves. */
-uint64_t account_new_size(const struct account *account, uint64_t need);
+/* Whether an idle block is only just too small for a need, which is the sign of a buffer that
+ * grows. Only then is a new block larger than its need: on one that lives long, such as a model's
+ * weights, that would only spend the slack. */
+bool account_sees_growth(const struct shelf *shelf, uint64_t need);
+uint64_t account_size_to_grow_in(const struct account *account, uint64_t need);
 
 struct victim {
     struct block *block;

@@ -132,8 +132,57 @@ START_TEST(contexts_of_one_device_share_no_block)
 }
 END_TEST
 
+START_TEST(room_to_grow_never_lets_fewer_blocks_share_a_slab)
+{
+    mock_start(POOL_BLOCKS, 80 * GIB);
+    FREE(ALLOC(660000));
+    uint64_t address = ALLOC(690000);
+    ck_assert_uint_gt(pool_usage(pool, 0).used_bytes, driver_size(690000));
+    ck_assert_uint_le(3 * pool_usage(pool, 0).used_bytes, SLAB_BYTES);
+    FREE(address);
+    mock_finish();
+}
+END_TEST
+
+#define SLABS 100
+#define PER_SLAB 16
+
+/* Frees a block of each slab in turn, so that the newest idle blocks lie in different slabs. */
+START_TEST(hits_do_not_pin_more_slabs_than_the_slack_allows)
+{
+    const uint64_t size = SLAB_BYTES / PER_SLAB, base = UINT64_C(1) << 40;
+    uint64_t kept[SLABS], pinned = 0;
+    bool in_use[SLABS] = {0};
+
+    mock_start(POOL_BLOCKS, GIB);
+    mock_pack_slabs();
+    for (uint64_t i = 0; i < SLABS * PER_SLAB; i++) {
+        mock.next_address = base + i * size;
+        ALLOC(size);
+    }
+    for (uint64_t i = 0; i < SLABS * PER_SLAB; i++)
+        FREE(base + i % SLABS * SLAB_BYTES + i / SLABS * size);
+    ck_assert_uint_eq(pool_releasable(pool, 0), SLABS * SLAB_BYTES);
+
+    for (int i = 0; i < SLABS; i++) {
+        uint64_t slab = ((kept[i] = ALLOC(size)) - base) / SLAB_BYTES;
+
+        ck_assert_uint_lt(slab, SLABS);
+        pinned += in_use[slab] ? 0 : SLAB_BYTES;
+        in_use[slab] = true;
+    }
+    ck_assert_uint_le(pinned, round_up(SLABS * size, SLAB_BYTES) + GIB / 100);
+    ck_assert_uint_eq(pool_releasable(pool, 0), SLABS * SLAB_BYTES - pinned);
+    for (int i = 0; i < SLABS; i++)
+        FREE(kept[i]);
+    mock_finish();
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
+    tcase_add_test(tests, room_to_grow_never_lets_fewer_blocks_share_a_slab);
+    tcase_add_test(tests, hits_do_not_pin_more_slabs_than_the_slack_allows);
     tcase_add_test(tests, a_larger_block_serves_only_while_slack_is_under_one_percent);
     tcase_add_loop_test(tests, sizes_at_the_drivers_steps_cost_what_they_would_uncached, 0, 8);
     tcase_add_test(tests, one_mebibyte_is_asked_for_exactly_and_serves_only_itself);

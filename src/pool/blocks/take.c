@@ -125,14 +125,15 @@ static int reserve(const struct task *task, const struct pool_request *request, 
     struct account *account = block->account;
     bool pinned = block->memory == MEMORY_PINNED;
     uint64_t need = block->need;
-    uint64_t size = block->shelf ? account_new_size(account, need) : need;
+    bool grows = block->shelf && account_sees_growth(block->shelf, need);
+    uint64_t size = grows ? account_size_to_grow_in(account, need) : need;
 
     /* A request that can never be met is no reason to trim; the retry below empties the cache. */
     if (!account->capacity || need <= account->capacity)
         trim_account(task, (struct trimming){account, size, need});
 
     /* Count the slack from now, so that threads cannot overspend it together. */
-    size = block->shelf ? account_new_size(account, need) : need;
+    size = grows ? account_size_to_grow_in(account, need) : need;
     account->promised_slack += size - need;
     int status = ask_backend(task, request, block, size, ns);
     account->promised_slack -= size - need;
