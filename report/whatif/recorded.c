@@ -15,7 +15,10 @@ static struct step block_step(enum step_kind kind, const struct block *block, ui
                          .time_ns = time_ns,
                          .capacity = block->usage->space->capacity,
                          .device = block->usage->space->device,
-                         .uncached = block->memory != MEMORY_DEVICE ? block->footprint : 0};
+                         .uncached =
+                             block->memory == MEMORY_DEVICE || block->memory == MEMORY_PITCHED
+                                 ? 0
+                                 : block->footprint};
 }
 
 static int compare_ids(gconstpointer a, gconstpointer b)

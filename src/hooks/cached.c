@@ -53,6 +53,23 @@ bool cached_alloc_pinned(CUresult *result, void **pointer, size_t bytes, unsigne
     return true;
 }
 
+bool cached_alloc_pitched(CUresult *result, CUdeviceptr *pointer, size_t *pitch, size_t width,
+                          size_t height, unsigned element_bytes)
+{
+    struct pool_request request = {.memory = MEMORY_PITCHED};
+    size_t known = options_of_process()->pool == POOL_OFF ? 0 : pitch_recall(width, element_bytes);
+    uint64_t address;
+
+    if (!pointer || !pitch || __builtin_mul_overflow(known, height, &request.bytes) ||
+        !allocate(result, &request, &address))
+        return false;
+    if (!*result) {
+        *pointer = address;
+        *pitch = known;
+    }
+    return true;
+}
+
 static int forward_free(uint64_t address, void *stream)
 {
     CUresult (*real)(CUdeviceptr) = lookup_next(HOOK_MemFree_v2);

@@ -6,8 +6,15 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+#include "runtime/pitch.h"
+
 bool cached_alloc(CUresult *result, CUdeviceptr *pointer, size_t bytes);
 bool cached_alloc_pinned(CUresult *result, void **pointer, size_t bytes, unsigned flags);
+
+/* False until the driver has been seen to give a pitch for this width. */
+bool cached_alloc_pitched(CUresult *result, CUdeviceptr *pointer, size_t *pitch, size_t width,
+                          size_t height, unsigned element_bytes);
+
 bool cached_free(CUresult *result, CUdeviceptr pointer);
 bool cached_free_pinned(CUresult *result, void *pointer);
 bool cached_free_async(CUresult *result, CUdeviceptr pointer, CUstream stream);

@@ -13,4 +13,5 @@ src_libcore_la_SOURCES += \
 	src/runtime/reserves.c src/runtime/reserves.h \
 	src/runtime/heap.c src/runtime/heap.h \
 	src/runtime/heap_nvtx.c src/runtime/heap_nvtx.h \
-	src/runtime/observer.c src/runtime/observer.h
+	src/runtime/observer.c src/runtime/observer.h \
+	src/runtime/pitch.c src/runtime/pitch.h

@@ -1,7 +1,9 @@
 """Memory that is never cached still reaches the trace, with its true size and lifetime."""
 
+from itertools import accumulate
+
 import pytest
-from harness import PROGRAMS, preloaded, query, run
+from harness import PROGRAMS, preloaded, query, run, simulated
 
 MIB = 1 << 20
 LIVES = "SELECT memory, bytes, free_ns IS NOT NULL FROM allocations ORDER BY id"
@@ -59,7 +61,7 @@ def test_bad_frees_are_recorded_and_damage_nothing():
     assert query("SELECT count(*) FROM allocations WHERE free_ns IS NULL") == [(0,)]
 
 
-@pytest.mark.parametrize("pool", ["blocks"])
+@pytest.mark.parametrize("pool", ["blocks", "off"])
 def test_a_second_release_is_a_bad_free_in_every_family(pool):
     record("second_releases", GPUHEAP_POOL=pool)
     families = ["managed", "pitched", "async", "pinned", "array", "virtual"]
@@ -68,3 +70,22 @@ def test_a_second_release_is_a_bad_free_in_every_family(pool):
         *((family, "double") for family in families),
     ]
     assert query("SELECT count(*) FROM allocations WHERE free_ns IS NULL") == [(0,)]
+
+
+@pytest.mark.parametrize("pool", ["blocks", "arena", "off"])
+def test_blocks_that_cannot_be_live_together_never_seem_so(pool):
+    record("racing_frees", GPUHEAP_POOL=pool)
+    for opens, closes in (("alloc", "free"), ("driver_alloc", "driver_free")):
+        changes = query(
+            "SELECT kind, bytes FROM events WHERE kind IN (?, ?) ORDER BY id", opens, closes
+        )
+        levels = accumulate(size if kind == opens else -size for kind, size in changes)
+        assert 700 * MIB <= max(levels) <= 1024 * MIB
+
+
+@pytest.mark.parametrize("pool", ["blocks", "arena"])
+def test_pitched_memory_is_cached_with_the_drivers_pitch(pool):
+    alone = run(PROGRAMS / "hooks/recorded.shared", "pitches", env=simulated("memory=1G")).stdout
+    assert record("pitches", GPUHEAP_POOL=pool).stdout == alone
+    rows = query("SELECT memory, cache_hit, free_ns IS NOT NULL FROM allocations ORDER BY id")
+    assert rows[80:] == [("pitched", 1, 1)] * 80

@@ -36,15 +36,15 @@
     if (result == CUDA_ERROR_OUT_OF_MEMORY && (spilled)) \
     result = CUDA_SUCCESS
 
-/* BODY, unless `refused` has answered the call. */
-#define UNLESS_SPILLED(call, refused, BODY, ...) \
-    if (!(refused)) {                            \
+/* BODY, unless `handled` has answered the call. */
+#define UNLESS_HANDLED(call, handled, BODY, ...) \
+    if (!(handled)) {                            \
         BODY(call, __VA_ARGS__);                 \
     }
 
 #define BEFORE_IS_VITAL false
 #define AFTER_IS_VITAL false
-#define UNLESS_SPILLED_IS_VITAL false
+#define UNLESS_HANDLED_IS_VITAL false
 #define MEASURE_IS_VITAL false
 #define OR_SPILL_IS_VITAL true
 

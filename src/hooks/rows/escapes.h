@@ -75,12 +75,12 @@
          (CUdeviceptr *start, size_t *bytes, CUdeviceptr address), (start, bytes, address),        \
          NOTE, use_share(address))                                                                 \
     HOOK(MemPoolExportPointer, , 11020, 0, (void *exported, CUdeviceptr address),                  \
-         (exported, address), UNLESS_SPILLED, spill_refuse_sharing(&result, address),              \
+         (exported, address), UNLESS_HANDLED, spill_refuse_sharing(&result, address),              \
          NOTE, use_share(address))                                                                 \
     HOOK(MemExportToShareableHandle, , 10020, 0,                                                   \
          (void *exported, CUmemGenericAllocationHandle handle, int type,                           \
           unsigned long long flags), (exported, handle, type, flags),                              \
-         UNLESS_SPILLED, spill_refuse_export(&result, handle), NOTE, use_share_handle(handle))     \
+         UNLESS_HANDLED, spill_refuse_export(&result, handle), NOTE, use_share_handle(handle))     \
     HOOK(MulticastBindMem, , 12010, 13010,                                                         \
          (CUmemGenericAllocationHandle group, size_t at, CUmemGenericAllocationHandle handle,      \
           size_t offset, size_t bytes, unsigned long long flags),                                  \

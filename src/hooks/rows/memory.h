@@ -28,6 +28,8 @@
          (CUdeviceptr *pointer, size_t *pitch, size_t width, size_t height, unsigned element),     \
          (pointer, pitch, width, height, element),                                                 \
          OR_SPILL, spill_pitched(pointer, pitch, width, height),                                   \
+         UNLESS_HANDLED, cached_alloc_pitched(&result, pointer, pitch, width, height, element),    \
+         AFTER, pitch_learn(width, element, *pitch),                                               \
          TRACK, *pointer, .memory = MEMORY_PITCHED, .bytes = (result ? width : *pitch) * height)   \
     HOOK(MemAllocManaged, , 6000, 0, (CUdeviceptr *pointer, size_t bytes, unsigned flags),         \
          (pointer, bytes, flags), TRACK, *pointer, .memory = MEMORY_MANAGED, .bytes = bytes)       \

@@ -113,6 +113,27 @@ static void second_releases(void)
     EXPECT(!cuMemRelease(handle) && cuMemRelease(handle));
 }
 
+/* Prints the pitch of each width, twice over and in both directions. */
+static void pitches(void)
+{
+    for (int round = 0; round < 4; round++) {
+        for (size_t step = 0; step < 40; step++) {
+            size_t width = 1 + 97 * (round % 2 ? step : 39 - step), pitch;
+            void *image;
+
+            OK(cudaMallocPitch(&image, &pitch, width, 30));
+            OK(cudaMemset2D(image, pitch, 1, pitch, 30));
+            printf("%zu %zu\n", pitch, (size_t)image % 512);
+            OK(cudaFree(image));
+        }
+    }
+    CUdeviceptr image;
+    size_t pitch;
+    printf("%d\n", cuMemAllocPitch(&image, &pitch, 98, 30, 3));
+    printf("%d\n", cuMemAllocPitch(&image, &pitch, 98, 0, 4));
+    printf("%d\n", cuMemAllocPitch(&image, &pitch, 98, SIZE_MAX / 16, 4));
+}
+
 /* No two of these blocks fit the device together. */
 static void *take_turns(void *family)
 {
@@ -140,4 +161,5 @@ static void racing_frees(void)
 }
 
 MAIN(CASE(each_kind, ""), CASE(mapping_outlives_handle, ""), CASE(reset, ""), CASE(too_much, ""),
-     CASE(captured, ""), CASE(bad_frees, ""), CASE(second_releases, ""), CASE(racing_frees, ""))
+     CASE(captured, ""), CASE(bad_frees, ""), CASE(second_releases, ""), CASE(racing_frees, ""),
+     CASE(pitches, ""))
