@@ -15,6 +15,7 @@
 
 /* How long a change to the trace waits for other readers. */
 #define NOTE_PATIENCE_MS 2000
+#define MIGRATION_PATIENCE_MS 100
 #define MAX_CONNECTED 64
 
 struct reader {
@@ -146,7 +147,7 @@ static void try_to_migrate(struct db *db)
 
     if (db->error || db_is_empty(db) || db->error)
         return;
-    db->patience_ms = NOTE_PATIENCE_MS;
+    db->patience_ms = MIGRATION_PATIENCE_MS;
     schema_migrate(db);
     db_check(db, NULL);
     db->patience_ms = patience_ms;

@@ -236,6 +236,26 @@ def test_silence_is_explained():
         assert "statically linked" in run(*RUN, "./a.out").stderr
 
 
+@pytest.mark.parametrize(
+    "script, status, reason",
+    [("kill -SEGV $$", -11, "ended by signal SIGSEGV before"), ("exit 4", 4, "failed (exit 4)")],
+)
+def test_silence_after_a_failure_is_put_down_to_that(script, status, reason):
+    assert reason in run(*RUN, "sh", "-c", f"ulimit -c 0; {script}", status=status).stderr
+
+
+def test_silence_is_put_down_to_a_daemon():
+    os.mkfifo("gate")
+    result = run(*RUN, "sh", "-c", "(read line <gate) >/dev/null 2>&1 & echo $!")
+    Path("gate").write_text("\n")
+    assert f"left process {result.stdout.strip()} running" in result.stderr
+
+
+def test_a_trace_that_exec_ended_does_not_take_the_next_programs_status():
+    run(*RUN, *steps("leak 1 exec exit 4"), status=4)
+    assert meta("ended") == "exec"
+
+
 def test_a_static_runtime_is_told_how_to_use_the_simulator():
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc")

@@ -161,6 +161,7 @@ def test_the_trace_says_why_a_module_has_no_lines(flag, reason):
     build_plugin("app.so", 1, "c++", flag)
     run(*RUN, *steps("load ./app.so"))
     assert reason in why_no_lines("app.so")
+    assert summary()["notices"] == [f"No source lines for app.so: {why_no_lines('app.so')}."]
 
 
 def test_a_program_whose_file_was_deleted_has_its_lines():

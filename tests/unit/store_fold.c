@@ -193,6 +193,59 @@ START_TEST(a_forgotten_lock_an_oom_and_a_leak_behind_a_reset_stay)
 }
 END_TEST
 
+START_TEST(the_peak_of_tensors_and_the_values_at_each_peak_stay)
+{
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    struct event reserve = {.kind = EVENT_RESERVE, .memory = MEMORY_ASYNC};
+    uint64_t segment = allocate(events, 4096, 9000);
+
+    for (uint64_t step = 0; step < 30000; step++) {
+        /* The tensors are highest at step 100, and the pool's reserve at step 200. */
+        struct event tensor = {
+            .kind = EVENT_SUBALLOC, .ref = segment, .bytes = step == 100 ? 700 : 1 + step % 50};
+        uint64_t first = add(events, tensor), second = add(events, tensor);
+
+        follow_with(events, EVENT_SUBFREE, first, 0);
+        follow_with(events, EVENT_SUBFREE, second, 0);
+        reserve.bytes = step == 200 ? 5000 : 1000 + step % 300;
+        add(events, reserve);
+    }
+    store(events, 10000);
+
+    ck_assert_str_eq(ask("SELECT bytes FROM suballocations WHERE id < 5000"), "700;700");
+    ck_assert_str_eq(ask("SELECT bytes FROM events WHERE kind = 'reserve' AND id < 5000"),
+                     "1099;5000");
+    ck_assert_str_eq(ask("SELECT max(tensor_max), max(live_max) FROM fold_levels"), "1400|9000");
+    ck_assert_str_eq(ask("SELECT sum(count) + (SELECT count(*) FROM suballocations) "
+                         "FROM folded_events WHERE kind = 'suballoc'"),
+                     "60000");
+}
+END_TEST
+
+START_TEST(a_folded_trace_of_format_1_keeps_its_peak_and_its_oom_as_it_folds_on)
+{
+    g_autofree char *fixture =
+        g_build_filename(getenv("GPUHEAP_SOURCE"), "tests/fixtures/format1.sqlite.xz", NULL);
+    char *unpack[] = {"sh", "-c", "xz -dc \"$0\" >" TRACE, fixture, NULL};
+
+    MUST(g_spawn_sync(NULL, unpack, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL,
+                      &error));
+    struct ingest *ingest = open_ingest(LIMIT);
+    for (uint64_t id = 100001; id < 200000; id += 2) {
+        ingest_event(ingest, &(struct event){.id = id, .kind = EVENT_ALLOC, .bytes = 9000});
+        ingest_event(ingest,
+                     &(struct event){.id = id + 1, .kind = EVENT_FREE, .bytes = 9000, .ref = id});
+    }
+    MUST(ingest_finish(ingest, &error));
+
+    ck_assert_str_eq(ask("SELECT until_id > 100000 FROM fold_progress"), "1");
+    ck_assert_str_eq(ask("SELECT kind FROM events WHERE bytes = 1 << 20 AND kind = 'alloc' OR "
+                         "kind = 'oom' ORDER BY id"),
+                     "alloc;oom");
+    ck_assert_str_eq(ask("SELECT max(live_max) FROM fold_levels WHERE memory = 0"), "1052672");
+}
+END_TEST
+
 START_TEST(cupti_records_and_ranges_stay_within_the_limit_too)
 {
     struct ingest *ingest = open_ingest(LIMIT);
@@ -250,6 +303,8 @@ END_TEST
 
 void unit_suite(TCase *tests)
 {
+    tcase_add_test(tests, the_peak_of_tensors_and_the_values_at_each_peak_stay);
+    tcase_add_test(tests, a_folded_trace_of_format_1_keeps_its_peak_and_its_oom_as_it_folds_on);
     tcase_add_loop_test(tests, folding_keeps_the_peaks_the_live_blocks_the_totals_and_the_timeline,
                         0, 3);
     tcase_add_test(tests, a_forgotten_lock_an_oom_and_a_leak_behind_a_reset_stay);
