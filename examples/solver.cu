@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
+#include <vector>
 
 #include <cuda_runtime.h>
 
@@ -106,6 +108,14 @@ float time_step(float *u, bool check)
     return error;
 }
 
+double total_heat(const float *u)
+{
+    std::vector<float> cells(CELLS);
+
+    CHECK(cudaMemcpy(cells.data(), u, FIELD_BYTES, cudaMemcpyDeviceToHost));
+    return std::accumulate(cells.begin(), cells.end(), 0.0);
+}
+
 int main()
 {
     float *u, worst = 0;
@@ -123,7 +133,8 @@ int main()
 
     std::printf("%d steps in %.0f ms; ", STEPS, time.count());
     if (initial > 0)
-        std::printf("largest relative residual %.1e\n", worst / initial);
+        std::printf("total heat %.6f, largest relative residual %.1e\n", total_heat(u),
+                    worst / initial);
     else
         std::printf("no solution, because this device did not run the kernels\n");
     CHECK(cudaFree(u));

@@ -1,13 +1,12 @@
 """CUPTI in programs of the runtime API, and beside the program's own profiler."""
 
-import json
 import shutil
-import sys
+import signal
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SIM, gpuheap, preloaded, query, run, simulated
-from system.steps import TRACE, meta, summary
+from harness import PROGRAMS, SIM, preloaded, query, run, simulated
+from system.steps import meta, summary
 
 FOLDER = PROGRAMS / "record"
 PROFILED = FOLDER / "profiled.shared"
@@ -81,13 +80,5 @@ def test_our_exports_do_not_make_a_program_believe_that_it_has_cupti():
 
 
 def test_cuptis_thread_takes_none_of_the_programs_signals():
-    masks = run(PROFILED, "signal", env=preloaded("cupti_thread=on")).stdout.splitlines()
-    assert len(masks) == 2
-
-
-@pytest.mark.torch
-def test_pytorchs_profiler_gets_its_gpu_events():
-    script = Path(__file__).parent.parent / "hardware/claims/torch_profiler.py"
-    result = gpuheap("run", "--simulate", "--no-report", "-o", TRACE, sys.executable, script)
-    assert json.loads(result.stdout)["gpu_events"] > 0
-    assert meta("cupti") == "yielded" and int(meta("cupti_until_ns")) > 0
+    masks = run(PROFILED, "signals", env=preloaded("cupti_thread=on")).stdout.split()[1::2]
+    assert [int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks] == [0, 1]

@@ -3,11 +3,9 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CHECK(call)                                            \
     do {                                                       \
@@ -75,19 +73,12 @@ static void each_family(void)
     CHECK(cudaMallocArray(&array, &bytes, 1006, 1, 0) || cudaFreeArray(array));
 }
 
-/* Any thread that does not block the signal would be chosen for it, and the process would end. */
-static void wait_for_a_signal(void)
+static void print_blocked_signals(void)
 {
-    sigset_t only;
-    int number;
-
     fill_a_block();
-    sigemptyset(&only);
-    sigaddset(&only, SIGUSR1);
-    CHECK(pthread_sigmask(SIG_BLOCK, &only, NULL));
     /* NOLINTNEXTLINE(cert-env33-c): a fixed command */
-    CHECK(system("grep -h '^SigBlk' /proc/$PPID/task/*/status"));
-    CHECK(kill(getpid(), SIGUSR1) || sigwait(&only, &number));
+    CHECK(system(
+        "cd /proc/$PPID/task && grep -h '^SigBlk' $PPID/status $(ls | grep -vx $PPID)/status"));
 }
 
 int main(int argc, char **argv)
@@ -103,8 +94,8 @@ int main(int argc, char **argv)
         churn_on_threads();
     } else if (!strcmp(name, "families")) {
         each_family();
-    } else if (!strcmp(name, "signal")) {
-        wait_for_a_signal();
+    } else if (!strcmp(name, "signals")) {
+        print_blocked_signals();
     } else {
         CHECK(strcmp(name, "probe") != 0);
         fill_a_block();

@@ -1,1 +1,0 @@
-SELECT count(*) FROM allocations WHERE cache_hit;
