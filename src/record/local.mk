@@ -12,6 +12,7 @@ src_libcore_la_SOURCES += \
 	src/record/modules.c src/record/modules.h \
 	src/record/nvtx.c \
 	src/record/python/callers.c src/record/python/callers.h \
+	src/record/python/cells.c src/record/python/cells.h \
 	src/record/python/code.c src/record/python/code.h \
 	src/record/python/collector.c src/record/python/collector.h \
 	src/record/python/frames.c src/record/python/frames.h \

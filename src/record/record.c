@@ -11,6 +11,7 @@
 #include "base/guest.h"
 #include "base/message.h"
 #include "base/output.h"
+#include "base/run_socket.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "record/cupti.h"
@@ -116,8 +117,10 @@ void record_start_if_wanted(bool cuda)
     if (decided)
         return;
     const char *why = record_wanted(options_of_process()) ? start(cuda, true) : NULL;
-    if (why)
-        message("%s; running without a trace", why);
+    if (!why)
+        return;
+    message("%s; running without a trace", why);
+    run_socket_send(RUN_OBSTACLE "gpuheap ran without a trace: ", why);
 }
 
 bool record_trace_path(char path[PATH_MAX])

@@ -244,6 +244,20 @@ def test_silence_after_a_failure_is_put_down_to_that(script, status, reason):
     assert reason in run(*RUN, "sh", "-c", f"ulimit -c 0; {script}", status=status).stderr
 
 
+def test_silence_is_put_down_to_a_spool_that_could_not_be_made():
+    Path("spools").mkdir()
+    program = ["sh", "-c", 'rmdir spools && "$@"', "sh", *steps("leak 1")]
+    last = run(*RUN, "--spool-dir=spools", *program).stderr.splitlines()[-1]
+    assert "no GPU allocation was seen" in last and "cannot create the spool" in last
+
+
+def test_silence_is_put_down_to_a_library_that_cannot_start_on_the_simulator():
+    # What NVIDIA's static runtime does first.
+    ask = "import ctypes as c; b = c.c_buffer(16); c.CDLL('libcuda.so.1').cuGetExportTable(b, b)"
+    last = run(*RUN, sys.executable, "-S", "-c", ask).stderr.splitlines()[-1]
+    assert "was seen: the program uses a library that has NVIDIA's runtime built in" in last
+
+
 def test_silence_is_put_down_to_a_daemon():
     os.mkfifo("gate")
     result = run(*RUN, "sh", "-c", "(read line <gate) >/dev/null 2>&1 & echo $!")

@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -209,3 +210,28 @@ def test_names_of_other_languages_read_and_match_as_written(source, command, hel
     for marker in "first block", "second block":
         assert f"{caller} at {Path(source).name}:{line_of(source, marker)}\n" in leaks
     gpuheap("check", "--suppress", "set_up", TRACE)
+
+
+NOTEBOOK = """
+import sys
+from ipykernel.compiler import XCachingCompiler
+from IPython.core.interactiveshell import InteractiveShell
+
+for compiler in XCachingCompiler, None:  # a kernel's names for cells, then the terminal's
+    InteractiveShell.clear_instance()
+    shell = InteractiveShell.instance(**({"compiler_class": compiler} if compiler else {}))
+    for cell in sys.argv[1:]:
+        shell.run_cell(cell, store_history=True).raise_error()
+"""
+
+
+def test_a_notebooks_cells_are_named_by_their_numbers():
+    cells = [
+        "from ctypes import *; cuda = CDLL('libcudart.so.13'); block = byref(c_void_p())",
+        "def grow():\n    cuda.cudaMalloc(block, 512)",
+        "size = 1024\n\ncuda.cudaMalloc(block, size)",
+        "grow()",
+    ]
+    run(*RUN, sys.executable, "-c", NOTEBOOK, *cells, env={"IPYTHONDIR": Path("home").resolve()})
+    assert sites() == [("<module>", "Cell In[3]", 3), ("grow", "Cell In[2]", 2)] * 2
+    assert "grow at Cell In[2]:2" in gpuheap("summary", TRACE).stdout

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/speed.h"
+#include "record/python/cells.h"
 #include "record/python/lines.h"
 #include "record/spool.h"
 
@@ -136,6 +137,7 @@ static uint32_t intern_place(struct spool_python_place *record, size_t bytes)
     if ((place = malloc(sizeof(*place))) && spool_append(SPOOL_PYTHON_PLACE, record, bytes) &&
         map_put(&known.places, hash, place)) {
         *place = (struct known_place){first, bytes, record};
+        python_cells_note(strchr(record->function_then_file, '\0') + 1);
         return record->id;
     }
     free(place);

@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
+#include "record/python/cells.h"
 
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "CPython's layouts are known for 64-bit little-endian machines only");
@@ -96,6 +97,7 @@ static const char *examine(void *library, struct python *python)
         return "its structures are not CPython's";
     python->has_own_file = is_named_python(python->code_type);
     python->collector = find_collector(library, layout);
+    python_cells_bind(library);
     python->layout = layout;
     return NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/run_socket.h"
 #include "sim/driver/objects.h"
 
 _Thread_local struct thread this_thread;
@@ -286,5 +287,7 @@ ENTRY(cuGetExportTable, , 3000, NO_LOCK, (const void **table, const CUuuid *id),
     MESSAGE_ONCE("the simulated device cannot start NVIDIA's static runtime, which is part of "
                  "libraries such as cuFFT, "
                  "cuSOLVER and NCCL, and of a program built without nvcc -cudart shared");
+    run_socket_send(RUN_OBSTACLE, "the program uses a library that has NVIDIA's runtime built in, "
+                                  "which cannot start on the simulated device");
     return CUDA_ERROR_NOT_SUPPORTED;
 }
