@@ -14,3 +14,4 @@ EXTRA_DIST += tests/conftest.py tests/harness.py tests/pytest.ini tests/requirem
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+include tests/programs/verdicts/local.mk

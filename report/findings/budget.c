@@ -17,19 +17,24 @@ struct judge {
     uint64_t suppressed;
 };
 
-static void blame(struct judge *judge, const struct usage *usage, struct amount amount)
+static void blame_site(struct judge *judge, const struct site *site, bool tensor,
+                       struct amount amount)
 {
-    bool tensor = usage->space->class == CLASS_TENSOR;
-    uint64_t key = (uint64_t)usage->stack->site->index << 1 | tensor;
+    uint64_t key = (uint64_t)site->index << 1 | tensor;
     struct culprit *culprit = map_get(&judge->culprits, key);
 
     if (!amount.bytes)
         return;
     if (!culprit)
         table_put(&judge->culprits, key, culprit = g_new0(struct culprit, 1));
-    culprit->site = usage->stack->site;
+    culprit->site = site;
     culprit->noun = !amount.blocks ? NULL : tensor ? "tensor" : "block";
     amount_add(&culprit->amount, amount);
+}
+
+static void blame(struct judge *judge, const struct usage *usage, struct amount amount)
+{
+    blame_site(judge, usage->stack->site, usage->space->class == CLASS_TENSOR, amount);
 }
 
 /* Returns the bytes that count. */
@@ -106,6 +111,17 @@ static void blame_peak(struct judge *judge, const struct space *space)
             blame(judge, usage, usage->totals.at_peak);
 }
 
+static void blame_holders(struct judge *judge, const struct autopsy *autopsy)
+{
+    g_autoptr(GArray) holders = autopsy_holders(autopsy);
+
+    for (guint i = 0; i < holders->len; i++) {
+        const struct holder *holder = &g_array_index(holders, struct holder, i);
+
+        blame_site(judge, holder->stack->site, false, holder->amount);
+    }
+}
+
 static void say_need(GString *text, const struct autopsy *fatal)
 {
     say(text, "at least %s (%s held when %s failed to get %s)", text_bytes(autopsy_need(fatal)).s,
@@ -127,12 +143,13 @@ static void judge_peak(struct judge *judge, const char *name, enum memory_class 
         bytes = autopsy_need(fatal);
         space = fatal->space;
         say_need(text, fatal);
+        blame_holders(judge, fatal);
     } else {
         say(text, "%s", text_bytes(bytes).s);
+        blame_peak(judge, space);
     }
     if (space && class == CLASS_DEVICE && analysis->gpus->len > 1 && analysis->traces->len == 1)
         say(text, " on device %d", space->device);
-    blame_peak(judge, space);
     compare(judge, text, bytes, budget);
 }
 
@@ -147,7 +164,7 @@ static void judge_failure(struct judge *judge, enum memory_class class)
     text = g_string_new(NULL);
     say(text, "out of %s memory: the run needs ", memory_class_name(class));
     say_need(text, fatal);
-    blame_peak(judge, fatal->space);
+    blame_holders(judge, fatal);
     add_judgement(judge, BUDGET_OVER, text);
 }
 

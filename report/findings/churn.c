@@ -41,7 +41,7 @@ static void describe(const struct finding *finding, GString *text, GString *advi
 {
     bool segments = finding->evidence;
 
-    say(text, "Churn: %s allocated and freed %s%s, each about %s and used for %s.",
+    say(text, "Churn: %s allocated and freed %s%s, of %s and used for %s on average.",
         finding_site(finding), text_count(finding->count, segments ? "segment" : "block").s,
         finding_of_class(finding), text_bytes(finding->bytes / finding->count).s,
         text_duration(finding->ns / finding->count).s);

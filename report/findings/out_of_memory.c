@@ -34,7 +34,7 @@ static void say_outcome(GString *text, const struct finding *finding)
         say(text, " The program allocated no more, and exited with 0.");
     else if (autopsy == trace_fatal_failure(finding->trace) &&
              autopsy->request <= autopsy->capacity)
-        say(text, " The run needs at least %s.", text_bytes(autopsy_need(autopsy)).s);
+        say(text, " As it is, the run needs at least %s.", text_bytes(autopsy_need(autopsy)).s);
 }
 
 static void describe(const struct finding *finding, GString *text, GString *advice)

@@ -296,7 +296,7 @@ static int compare_sites(gconstpointer left, gconstpointer right, gpointer class
     int order =
         totals_compare(&a->totals[GPOINTER_TO_INT(class)], &b->totals[GPOINTER_TO_INT(class)]);
 
-    return order ? order : strcmp(a->label, b->label);
+    return order ? order : strverscmp(a->label, b->label);
 }
 
 GPtrArray *analysis_sites(const struct analysis *analysis, enum memory_class class)

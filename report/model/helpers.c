@@ -1,5 +1,6 @@
 #include "report/model/helpers.h"
 
+#include "report/model/autopsy.h"
 #include "report/model/table.h"
 
 /* A helper's caller may be a helper too. */
@@ -46,7 +47,14 @@ static const struct site *find_dominant(const struct space *space)
     return first->site;
 }
 
-/* How many callers out the stacks that hold the site's share of the peak part ways, or 0. */
+/* Those that held memory at a failure need not be those that held the peak. */
+static bool is_owner(const struct usage *usage)
+{
+    return usage->totals.at_peak.bytes ||
+           (usage->totals.allocated.blocks && trace_fatal_failure(usage->space->trace));
+}
+
+/* How many callers out the site's owners part ways, or 0. */
 static unsigned steps_to_fork(const struct space *space, const struct site *site)
 {
     for (unsigned steps = 1;; steps++) {
@@ -57,7 +65,7 @@ static unsigned steps_to_fork(const struct space *space, const struct site *site
             const struct stack *stack = usage->stack;
             uint32_t depth;
 
-            if (stack->site != site || !usage->totals.at_peak.bytes)
+            if (stack->site != site || !is_owner(usage))
                 continue;
             depth = depth_after(stack, steps);
             /* Recursion has no callers to tell apart, and a bare address would say nothing. */

@@ -27,6 +27,13 @@ static void add_row(struct grid *grid, const struct analysis *analysis, const st
              text_number(phase->ranges).s, text_duration(phase->time_ns).s, phase->name);
 }
 
+/* CUB and Thrust put a range around every algorithm, and most of those allocate nothing. */
+static bool says_something(const struct phase *phase)
+{
+    return phase->allocated.blocks || phase->tensors.blocks ||
+           !g_str_has_prefix(phase->name, "CCCL: ");
+}
+
 /* Of many processes, those of the one with the highest peak. */
 static void print(const struct verdict *verdict, FILE *out)
 {
@@ -37,10 +44,13 @@ static void print(const struct verdict *verdict, FILE *out)
     g_autofree char *title = NULL;
     struct grid *grid;
 
-    if (!peak || !trace_phases(peak->trace)->len)
+    if (!peak)
         return;
     TABLE_EACH (struct phase, phase, trace_phases(peak->trace))
-        g_ptr_array_add(phases, phase);
+        if (says_something(phase))
+            g_ptr_array_add(phases, phase);
+    if (!phases->len)
+        return;
     g_ptr_array_sort(phases, compare_phases);
     title = analysis->traces->len > 1
                 ? g_strdup_printf("NVTX phase of %s", peak->trace->process.label)

@@ -63,7 +63,7 @@ static void print_device(const struct analysis *analysis, FILE *out)
         GRID_ROW(grid, "tensors", text_number(analysis->totals[CLASS_TENSOR].allocated.blocks).s,
                  "");
     GRID_ROW(grid, "allocations", text_number(totals->allocated.blocks).s,
-             tensors && !totals->cache_hits ? "" : hits);
+             (tensors && !totals->cache_hits) || !totals->allocated.blocks ? "" : hits);
     GRID_ROW(grid, "driver calls", text_number(analysis->driver_calls).s, "");
     for (size_t i = 0; i < G_N_ELEMENTS(counted); i++) {
         uint64_t count = count_events(analysis, counted[i].kind);
