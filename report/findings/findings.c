@@ -100,7 +100,7 @@ static bool matters(struct finding *finding)
     if (finding->kind->matters && !finding->kind->matters(finding))
         return false;
     return finding->rank < RANK_MEMORY || finding->rank == RANK_RECOVERED || finding->saves_bytes ||
-           finding->saves_ns;
+           finding->saves_ns || finding->kind->saves_work;
 }
 
 static int compare_findings(gconstpointer left, gconstpointer right)

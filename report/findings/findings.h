@@ -59,6 +59,7 @@ struct finding_kind {
     const char *name; /* public: it is in the JSON */
     enum finding_rank rank;
     unsigned shown;    /* at most; 0 for the usual three */
+    bool saves_work;   /* it is shown even if it would save neither bytes nor a known time */
     bool of_whole_job; /* its words say which process it is about */
 
     /* Calls findings_add() for each piece of evidence in one trace. */

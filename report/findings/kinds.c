@@ -14,6 +14,11 @@
     X(churn_finding)          \
     X(gc_storm_finding)       \
     X(free_wait_finding)      \
+    X(unused_finding)         \
+    X(late_free_finding)      \
+    X(early_alloc_finding)    \
+    X(dead_write_finding)     \
+    X(idle_finding)           \
     /* Add rows above this line. */
 
 #define X(name) extern const struct finding_kind name;

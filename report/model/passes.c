@@ -9,6 +9,8 @@
     X(growth_pass)    \
     X(autopsy_pass)   \
     X(level_log_pass) \
+    X(uses_pass)      \
+    X(plan_pass)      \
     /* Add rows above this line. */
 
 #define X(name) extern const struct pass name;

@@ -6,8 +6,16 @@ src_libcommand_la_SOURCES += \
 	report/text/gpus.c \
 	report/text/grid.c report/text/grid.h \
 	report/text/phases.c \
+	report/text/plan.c \
 	report/text/processes.c \
 	report/text/sections.c \
 	report/text/sites.c \
 	report/text/summary.c report/text/summary.h \
 	report/text/totals.c
+
+src_libcommand_la_SOURCES += \
+	report/findings/fixes.c report/findings/fixes.h \
+	report/model/curve.c report/model/curve.h \
+	report/model/fixes.c report/model/fixes.h \
+	report/model/plan.c report/model/plan.h \
+	report/model/uses.c report/model/uses.h

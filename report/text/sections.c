@@ -4,6 +4,7 @@
 #define SECTIONS(X)      \
     X(totals_section)    \
     X(findings_section)  \
+    X(plan_section)      \
     X(sites_section)     \
     X(phases_section)    \
     X(processes_section) \

@@ -63,7 +63,6 @@ enum event_fold {
  *                  of code, now                         after its first context was made
  *   use, subuse    of dead writes  the block's alloc    the time that its reason names
  *                                  or suballoc
- *   use_checkpoint none: every live block's latest uses are in the trace
  *   step           none: the program marked the start of a step
  *
  * Every alloc sits on one driver_alloc, cached or not, except in an arena, where its ref is 0. A
@@ -89,7 +88,6 @@ enum event_fold {
     X(ESTIMATE, 17, "estimate", NONE, NONE, NONE, STATE)                      \
     X(USE, 32, "use", NONE, NONE, ALLOCATION, WITH_BLOCK)                     \
     X(SUBUSE, 33, "subuse", NONE, NONE, SUBALLOCATION, WITH_BLOCK)            \
-    X(USE_CHECKPOINT, 34, "use_checkpoint", NONE, NONE, NONE, TOTAL)          \
     X(STEP, 48, "step", NONE, NONE, NONE, TOTAL)
 
 /* No context is taken to need more than this. What is in use beyond it is somebody else's. */

@@ -7,6 +7,11 @@
 #define USE_ON "on"
 #define USE_OLD_DRIVER "old_driver"
 
+/* When the blocks that were still live last had their uses recorded. Without it, never. */
+#define USE_CHECKPOINT_KEY "use_checkpoint"
+#define USE_AT_EXIT "exit"
+#define USE_AT_FAILURE "out_of_memory"
+
 /* Present if any block may have been used unseen, so that nothing must be concluded. */
 #define USE_WITHHELD_KEY "use_withheld"
 #define USE_MISSED_LAUNCHES "missed_launches"

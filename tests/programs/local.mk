@@ -59,4 +59,5 @@ PROGRAM_RECIPE = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 include tests/programs/behaviour/local.mk
 include tests/programs/hooks/local.mk
 include tests/programs/record/local.mk
+include tests/programs/use/local.mk
 include tests/hardware/local.mk

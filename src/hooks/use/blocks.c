@@ -86,7 +86,6 @@ static struct history *history_new(const struct event *opened)
     }
     history->opened = *opened;
     history->changed = true;
-    history->shortest = 1;
     history->host_writes = (managed && search_can_read_managed(opened->device)) ||
                            opened->memory == MEMORY_PINNED || opened->memory == MEMORY_REGISTERED;
     return history;
@@ -113,8 +112,9 @@ static void opening(enum live_table table, struct live_block *block)
 
             history->gauge = gauge;
             judged++;
+            gauge->opened_tick = latest.tick;
             if ((gauge->bytes += block->event.bytes) >= gauge->peak)
-                *gauge = (struct gauge){gauge->bytes, gauge->bytes, latest.tick};
+                *gauge = (struct gauge){gauge->bytes, gauge->bytes, latest.tick, latest.tick};
         }
         /* gpuheap's own API gives out the others, and its kernels and copies pass no hook. */
         if (tensor)

@@ -22,16 +22,15 @@ static void note_gap(struct history *history, const struct moment *now)
     struct gap gap = {history->last.ns, now->ns, history->last.stack, now->stack,
                       now->tick - history->last.tick};
 
-    if (!history->gauge || history->opened.bytes < SMALLEST_WITH_GAPS) {
-        history->shortest = UINT64_MAX;
-    } else if (history->gauge->peak_tick > history->last.tick) {
+    if (!history->gauge || history->gauge->opened_tick < history->last.tick ||
+        history->opened.bytes < SMALLEST_WITH_GAPS)
+        return;
+    bool at_peak = history->gauge->peak_tick > history->last.tick;
+    struct gap *slot = lowest_ranked(at_peak ? history->at_peaks : history->longest);
+    if (at_peak)
         gap.rank = history->gauge->peak_tick;
-        *lowest_ranked(history->at_peaks) = gap;
-    } else if (gap.rank > 1 && gap.rank > history->shortest) {
-        *lowest_ranked(history->longest) = gap;
-        uint64_t rank = lowest_ranked(history->longest)->rank;
-        history->shortest = rank ? rank : 1;
-    }
+    if (gap.rank > slot->rank)
+        *slot = gap;
 }
 
 void history_touch_slowly(struct history *history, const struct moment *now)

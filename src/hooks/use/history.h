@@ -15,7 +15,7 @@ struct moment {
     uint32_t stack;
 };
 
-/* The time between two uses. */
+/* The time between two uses, if anything was allocated in it. */
 struct gap {
     uint64_t from_ns, to_ns;
     uint32_t from_stack, to_stack;
@@ -24,13 +24,13 @@ struct gap {
 
 /* What one device's allocations, or its tensors, hold. */
 struct gauge {
-    uint64_t bytes, peak, peak_tick;
+    uint64_t bytes, peak;
+    uint64_t opened_tick, peak_tick; /* the latest allocation, and the latest to reach the peak */
 };
 
 struct history {
     /* A launch touches only these. */
     struct moment last;
-    uint64_t shortest;   /* a gap must be more ticks than this to be among the longest */
     struct gauge *gauge; /* NULL unless it is device memory */
     uint8_t uses;        /* counted up to two */
     uint8_t escape;      /* an enum event_reason, or 0 */
@@ -64,8 +64,7 @@ void history_touch_slowly(struct history *history, const struct moment *now);
 /* The block may be read or written now. */
 static inline void history_touch(struct history *history, const struct moment *now)
 {
-    if (history->uses < 2 || now->tick - history->last.tick > history->shortest ||
-        (history->gauge && history->gauge->peak_tick > history->last.tick))
+    if (history->uses < 2 || (history->gauge && history->gauge->opened_tick > history->last.tick))
         history_touch_slowly(history, now);
     history->last = *now;
     history->changed = true;

@@ -1,12 +1,9 @@
 #include "hooks/use/search.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "driver/driver.h"
 #include "format/use.h"
 #include "hooks/use/blocks.h"
+#include "record/walk.h"
 
 #define WORD sizeof(uint64_t)
 #define PAGE 4096
@@ -24,11 +21,6 @@ static uint64_t watched[MOST_WATCHED];
 static struct work_range variables[MOST_VARIABLES];
 static atomic_size_t watched_count, variable_count;
 static atomic_bool overflowed;
-
-static bool walk_can_read(uintptr_t address)
-{
-    return syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) && errno != EFAULT;
-}
 
 static void escape(struct history *history, void *found)
 {

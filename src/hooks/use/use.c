@@ -21,17 +21,16 @@ atomic_bool use_tracking;
 static pid_t owner;
 static atomic_bool exiting;
 
-static void checkpoint(enum event_reason why)
+static void checkpoint(const char *when)
 {
     missed_check();
     blocks_record();
-    record_emit(&(struct record_call){.on = true},
-                (struct event){.kind = EVENT_USE_CHECKPOINT, .reason = why});
+    record_meta(USE_CHECKPOINT_KEY, when);
 }
 
 void use_note_out_of_memory(void)
 {
-    checkpoint(REASON_OOM);
+    checkpoint(exiting ? USE_AT_EXIT : USE_AT_FAILURE);
 }
 
 /* A launch's words come a few dozen at a time, and the lock is not held in between. */
@@ -138,7 +137,7 @@ static void after(const struct work *work, CUresult result)
     }
     /* The program's own destructors can still queue work. */
     if (atomic_load_explicit(&exiting, memory_order_relaxed))
-        checkpoint(REASON_EXIT);
+        checkpoint(USE_AT_EXIT);
 }
 
 static void checkpoint_at_exit(void)
@@ -148,7 +147,7 @@ static void checkpoint_at_exit(void)
         return;
     cupti_finish();
     exiting = true;
-    checkpoint(REASON_EXIT);
+    checkpoint(USE_AT_EXIT);
 }
 
 void use_start(void)

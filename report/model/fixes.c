@@ -1,0 +1,149 @@
+#include "report/model/fixes.h"
+
+#include "report/model/curve.h"
+#include "report/model/table.h"
+
+struct finder {
+    const struct plan *plan;
+    struct trace *trace;
+    GPtrArray *fixes;
+    GHashTable *by_lines;
+    uint64_t cut; /* the place where the run was cut short, or NEVER */
+};
+
+static const struct site *site_of(const struct stack *stack)
+{
+    return stack ? stack->site : NULL;
+}
+
+static guint hash_lines(gconstpointer data)
+{
+    const struct fix *fix = data;
+
+    return ((g_direct_hash(fix->usage->stack->site) * 31 + g_direct_hash(site_of(fix->before))) *
+                31 +
+            g_direct_hash(site_of(fix->after))) *
+               31 +
+           fix->kind;
+}
+
+static gboolean same_lines(gconstpointer left, gconstpointer right)
+{
+    const struct fix *a = left, *b = right;
+
+    return a->kind == b->kind && a->usage->stack->site == b->usage->stack->site &&
+           site_of(a->before) == site_of(b->before) && site_of(a->after) == site_of(b->after);
+}
+
+static void fix_free(void *data)
+{
+    struct fix *fix = data;
+
+    g_array_unref(fix->stretches);
+    g_free(fix);
+}
+
+/* The block need not be on the device from place `from` until place `to`. */
+static struct fix *add(struct finder *finder, enum fix_kind kind,
+                       const struct block_history *history, const struct use *before,
+                       const struct use *after, uint64_t from, uint64_t to)
+{
+    struct fix key = {.kind = kind,
+                      .plan = finder->plan,
+                      .usage = history->usage,
+                      .before = before ? uses_stack(finder->trace, *before) : NULL,
+                      .after = after ? uses_stack(finder->trace, *after) : NULL,
+                      .first_ns = place_ns(from)};
+    struct fix *fix = g_hash_table_lookup(finder->by_lines, &key);
+
+    if (!fix) {
+        fix = g_memdup2(&key, sizeof(key));
+        fix->stretches = g_array_new(false, false, sizeof(struct stretch));
+        g_hash_table_add(finder->by_lines, fix);
+        g_ptr_array_add(finder->fixes, fix);
+    }
+    if (from < to)
+        g_array_append_val(fix->stretches, ((struct stretch){from, to, history->bytes}));
+    if (fix->latest_block != history->id) {
+        fix->latest_block = history->id;
+        fix->blocks++;
+        fix->bytes += history->bytes;
+    }
+    if (history->bytes > fix->largest) {
+        fix->largest = history->bytes;
+        fix->usage = history->usage;
+    }
+    fix->provisional |= !after && history->end > finder->cut;
+    return fix;
+}
+
+static void add_used(struct finder *finder, const struct block_history *history)
+{
+    const struct dead_write *dead = history->dead;
+    /* Without a dead first write, the block is not needed until its second use. */
+    bool starts_dead = dead && dead->write.place <= history->first.place;
+    uint64_t needed =
+        starts_dead ? MIN(dead->second.place, history->last.place) : history->first.place;
+
+    if (dead) {
+        struct fix *fix =
+            add(finder, FIX_DEAD_WRITE, history, &dead->write, starts_dead ? &dead->second : NULL,
+                starts_dead ? history->start : dead->write.place,
+                starts_dead ? needed : dead->write.place);
+
+        fix->written += dead->bytes;
+        fix->overwrite = uses_stack(finder->trace, dead->overwrite);
+        fix->provisional = false;
+    }
+    if (!starts_dead)
+        add(finder, FIX_EARLY_ALLOC, history, NULL, &history->first, history->start, needed);
+    for (guint i = 0; history->gaps && i < history->gaps->len; i++) {
+        const struct use_gap *gap = &g_array_index(history->gaps, struct use_gap, i);
+
+        if (gap->from.place >= needed && gap->to.place <= history->last.place)
+            add(finder, FIX_IDLE, history, &gap->from, &gap->to, gap->from.place + 1,
+                gap->to.place);
+    }
+    add(finder, FIX_LATE_FREE, history, &history->last, NULL, history->last.place + 1,
+        history->end);
+}
+
+/* A program that fails frees its blocks on the way out, whether or not it had finished with them.
+ * If it is not known when it failed, that is taken to be at its last allocation. */
+static uint64_t place_of_cut(const struct plan *plan, const struct uses *uses)
+{
+    if (!uses->cut_short || !uses->histories->len)
+        return NEVER;
+    return plan->failure
+               ? plan->failure->time_ns * PLACES_PER_NS
+               : g_array_index(uses->histories, struct block_history, uses->histories->len - 1)
+                     .start;
+}
+
+GPtrArray *fixes_find(const struct plan *plan)
+{
+    const struct uses *uses = trace_uses(plan->space->trace);
+    g_autoptr(GHashTable) by_lines = g_hash_table_new(hash_lines, same_lines);
+    g_autoptr(GHashTable) blocks_of_line = g_hash_table_new(NULL, NULL);
+    struct finder finder = {plan, plan->space->trace, g_ptr_array_new_with_free_func(fix_free),
+                            by_lines, place_of_cut(plan, uses)};
+
+    for (guint i = 0; i < uses->histories->len; i++) {
+        const struct block_history *history =
+            &g_array_index(uses->histories, struct block_history, i);
+        struct site *site = history->usage->stack->site;
+
+        if (history->usage->space != plan->space)
+            continue;
+        gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(blocks_of_line, site));
+        g_hash_table_insert(blocks_of_line, site, GSIZE_TO_POINTER(count + 1));
+        if (history->knowledge == KNOWN_UNUSED)
+            add(&finder, FIX_UNUSED, history, NULL, NULL, history->start, history->end);
+        else if (history->knowledge == KNOWN_USED)
+            add_used(&finder, history);
+    }
+    TABLE_EACH (struct fix, fix, finder.fixes)
+        fix->blocks_of_line =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(blocks_of_line, fix->usage->stack->site));
+    return finder.fixes;
+}
