@@ -63,4 +63,5 @@ clean-local:
 
 CLEANFILES += gpuheap.pc packaging/gpuheap
 EXTRA_DIST += gpuheap.pc.in packaging/gpuheap.bash packaging/man.awk packaging/conda.txt \
+	packaging/requirements-wheel.txt packaging/wheel.py pyproject.toml \
 	packaging/debian examples/cmake tests/programs/leaky.c

@@ -1,8 +1,12 @@
 import os
+import sysconfig
 import tempfile
 from pathlib import Path
 
 import pytest
+
+# The simulated device asks cuobjdump for the parameters of nvcc's kernels.
+os.environ["PATH"] += f":{sysconfig.get_path('purelib')}/nvidia/cu13/bin"
 
 
 def fail_if_skipped_in_ci(report):

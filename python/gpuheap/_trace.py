@@ -55,8 +55,11 @@ class Figures:
         return f"Figures({fields})"
 
 
+_IN_WHEEL = Path(__file__).parent / "native" / "bin" / "gpuheap"
+
+
 def _command(*arguments: str | Path) -> str:
-    command = _library.command() or shutil.which("gpuheap")
+    command = _library.command() or shutil.which(_IN_WHEEL) or shutil.which("gpuheap")
     if not command:
         raise TraceError("the command `gpuheap` is not on PATH")
     result = subprocess.run(

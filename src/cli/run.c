@@ -38,6 +38,10 @@ static bool prepare(const struct run_options *options)
     if (options->library.record != RECORD_NEVER &&
         !environment_fix_outputs(&options->library, program))
         return false;
+    if (options->simulate)
+        message("on the simulated device compiled kernels do not run, values are meaningless and "
+                "libraries' workspaces are approximate; a context takes no memory unless the "
+                "settings have context=SIZE");
     if (options->simulate && program_has_nvidia_runtime(program))
         message("%s has NVIDIA's CUDA runtime linked in statically, which cannot use the simulated "
                 "device: build it with nvcc -cudart shared",

@@ -132,3 +132,9 @@ tests_unit_sim_nvrtc_SOURCES = tests/unit/sim_nvrtc.c tests/unit/sim.h
 tests_unit_sim_nvrtc_LDADD = $(UNIT_LIBS) $(SIM_DRIVER) src/sim/libnvrtc.la
 tests_unit_sim_nvrtc_LDFLAGS = $(SIM_TEST_LINK)
 endif
+
+if HAVE_NVCC
+check_DATA += tests/programs/sim_kernels.shared
+CLEANFILES += tests/programs/sim_kernels.shared
+endif
+EXTRA_DIST += tests/programs/sim_kernels.cu

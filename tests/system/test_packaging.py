@@ -159,3 +159,40 @@ def test_the_portable_tarball_runs_on_a_system_that_is_only_glibc_2_28(home):
     assert "version 2.28" in inside("/lib64/libc.so.6").stdout
     assert_does_its_main_job("/my tools/bin/gpuheap", inside)
     assert ("stacks", "libunwind") in query("SELECT * FROM meta", trace="leaky.sqlite")
+
+
+def assert_pip_installs(requirement, home):
+    """Installs into a new virtual environment, and uses it in both ways and from Python."""
+    run("/usr/bin/python3", "-m", "venv", "my env")
+    run("my env/bin/pip", "install", requirement, env={"CUDA_HOME": ""})
+    (native,) = home.glob("my env/lib/*/site-packages/gpuheap/native")
+    Path("libraries/gpuheap/sim").mkdir(parents=True)
+    Path("libraries/gpuheap/sim/libcudart.so").symlink_to(
+        native / "lib/gpuheap/sim/libcudart.so.13"
+    )
+    build_leaky(home / "libraries", CUDA_FLAGS)
+    assert_does_its_main_job(home / "my env/bin/gpuheap")
+
+    python = home / "my env/bin/python"
+    launch = [python, "-m", "gpuheap", "run", "--simulate"]
+    Path("train.py").write_text(
+        "import ctypes\n"
+        "ctypes.CDLL('libcudart.so.13').cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1 << 20)\n"
+    )
+    assert "train.py:2" in as_user(*launch, python, "train.py").stderr
+    # Python's own changes to its process do not reach the program.
+    look = ["sh", "-c", 'echo "$LC_CTYPE"; grep SigIgn /proc/self/status']
+    bare = {"LC_ALL": "", "LC_CTYPE": "", "LANG": "C"}
+    assert as_user(*launch, *look, env=bare).stdout == as_user(*look, env=bare).stdout
+
+
+@with_conda
+def test_the_wheel(home):
+    wheel = script("package-wheel", home)
+    assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
+    assert_pip_installs(wheel, home)
+
+
+@in_git
+def test_pip_installs_from_a_git_url(home):
+    assert_pip_installs(f"git+file://{SOURCE}", home)

@@ -51,7 +51,8 @@ def test_options_reach_the_library_and_beat_variables():
 
 
 def test_no_record_writes_nothing():
-    assert run(*RUN, "--no-record", *steps("churn 9")).stderr == ""
+    (line,) = run(*RUN, "--no-record", *steps("churn 9")).stderr.splitlines()
+    assert "on the simulated device" in line
     assert files() == []
 
 

@@ -206,3 +206,12 @@ ENTRY(cuDeviceCanAccessPeer, , 4000, NEEDS_INIT | NO_LOCK,
     TRY(device_check(peer));
     return GIVE(can, device != peer);
 }
+
+ENTRY(cuDeviceGetP2PAttribute, , 8000, NEEDS_INIT | NO_LOCK,
+      (int *value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer),
+      (value, attribute, device, peer))
+{
+    if (device_check(device) || device_check(peer) || device == peer)
+        return CUDA_ERROR_INVALID_DEVICE;
+    return GIVE(value, attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED);
+}

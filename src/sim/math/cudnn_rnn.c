@@ -1,10 +1,12 @@
 /* The sizes and the layout of cuDNN's recurrent networks. The weights' size is exact, and the space
  * kept for the backward pass is an estimate. The descriptors are NVIDIA's own. */
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include "sim/math/cudnn.h"
 
 #define DROPOUT_STATE_BYTES (1 << 20)
+#define MAX_BATCH (1 << 20)
 #define FOR_TRAINING 1
 
 enum cell {
@@ -143,10 +145,15 @@ MATH(cudnnGetRNNTempSpaceSizes, void *handle, void *descriptor, int mode, void *
         nvidias("cudnnGetRNNDataDescriptor");
     struct network network;
     int unused, steps, batch;
+    double padding;
 
-    if (!handle || !describe(&network, descriptor) ||
-        get(data, &unused, &unused, &steps, &batch, &unused, 0, NULL, NULL))
+    if (!handle || !describe(&network, descriptor))
         return BAD_PARAM;
+    int *lengths = calloc(MAX_BATCH, sizeof(*lengths)); /* it insists on giving those too */
+    int status = get(data, &unused, &unused, &steps, &batch, &unused, MAX_BATCH, lengths, &padding);
+    free(lengths);
+    if (status)
+        return status;
     size_t state = network.element * steps * batch * network.hidden * directions(&network);
     if (workspace_bytes)
         *workspace_bytes = state * network.gates;

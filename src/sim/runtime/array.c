@@ -209,6 +209,47 @@ STREAM_API(cudaMemcpyToArray, _ptds,
     return cudaSuccess;
 }
 
+STREAM_API(cudaMemcpy2DArrayToArray, _ptds,
+           (cudaArray_t array, size_t x, size_t y, cudaArray_const_t source, size_t source_x,
+            size_t source_y, size_t width, size_t height, enum cudaMemcpyKind kind),
+           (array, x, y, source, source_x, source_y, width, height, kind))
+{
+    if (kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
+        return cudaErrorInvalidMemcpyDirection;
+    return cu->Memcpy2D(&(CUDA_MEMCPY2D){
+        IN_ARRAY(dst), .srcMemoryType = CU_MEMORYTYPE_ARRAY, .srcArray = (CUarray)source,
+        .srcXInBytes = source_x, .srcY = source_y, .WidthInBytes = width, .Height = height});
+}
+
+API(cudaArrayGetInfo, bind,
+    (struct cudaChannelFormatDesc * format, struct cudaExtent *extent, unsigned *flags,
+     cudaArray_t array),
+    (format, extent, flags, array))
+{
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+
+    TRY(cu->Array3DGetDescriptor(&shape, (CUarray)array));
+    int bits = 8 * (int)sim_format_bytes(shape.Format), wide = shape.NumChannels == 4 ? bits : 0;
+    enum cudaChannelFormatKind kind =
+        shape.Format <= CU_AD_FORMAT_UNSIGNED_INT32 ? cudaChannelFormatKindUnsigned
+        : shape.Format <= CU_AD_FORMAT_SIGNED_INT32 ? cudaChannelFormatKindSigned
+                                                    : cudaChannelFormatKindFloat;
+    if (format)
+        *format = (struct cudaChannelFormatDesc){bits, shape.NumChannels > 1 ? bits : 0, wide, wide,
+                                                 kind};
+    if (extent)
+        *extent = (struct cudaExtent){shape.Width, shape.Height, shape.Depth};
+    if (flags)
+        *flags = shape.Flags;
+    return cudaSuccess;
+}
+
+API(cudaGetChannelDesc, bind, (struct cudaChannelFormatDesc * format, cudaArray_const_t array),
+    (format, array))
+{
+    return run_cudaArrayGetInfo(cu, format, NULL, NULL, (cudaArray_t)array);
+}
+
 API(cudaGetMipmappedArrayLevel, bind,
     (cudaArray_t * level, cudaMipmappedArray_const_t array, unsigned number),
     (level, array, number))

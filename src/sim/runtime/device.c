@@ -88,6 +88,9 @@ static const struct property {
     PROPERTY(canMapHostMemory, CAN_MAP_HOST_MEMORY),
     PROPERTY(concurrentKernels, CONCURRENT_KERNELS),
     PROPERTY(unifiedAddressing, UNIFIED_ADDRESSING),
+    PROPERTY(cooperativeLaunch, COOPERATIVE_LAUNCH),
+    PROPERTY(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
+    PROPERTY(ipcEventSupported, IPC_EVENT_SUPPORTED),
     PROPERTY(managedMemory, MANAGED_MEMORY),
     PROPERTY(concurrentManagedAccess, CONCURRENT_MANAGED_ACCESS),
     PROPERTY(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
@@ -145,4 +148,17 @@ API(cudaDeviceDisablePeerAccess, bind, (int device), (device))
 
     TRY(sim_runtime_primary(&peer, device));
     return cu->CtxDisablePeerAccess(peer);
+}
+
+API(cudaDeviceGetP2PAttribute, init,
+    (int *value, enum cudaDeviceP2PAttr attribute, int device, int peer),
+    (value, attribute, device, peer))
+{
+    return cu->DeviceGetP2PAttribute(value, (CUdevice_P2PAttribute)attribute, device, peer);
+}
+
+/* There are no caches to tune. */
+API(cudaDeviceSetCacheConfig, bind, (enum cudaFuncCache preference), (preference))
+{
+    return preference <= cudaFuncCachePreferEqual ? cudaSuccess : cudaErrorInvalidValue;
 }

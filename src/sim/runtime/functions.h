@@ -187,6 +187,7 @@
     X(UserObjectRelease, 11030)                        \
     X(GraphRetainUserObject, 11030)                    \
     X(GraphReleaseUserObject, 11030)                   \
+    X(DeviceGetP2PAttribute, 8000)                     \
     X(LaunchKernel, 4000)
 
 #endif

@@ -1,0 +1,94 @@
+"""Small models of each usual kind, made from configurations. Prints what PyTorch saw."""
+
+import json
+
+import torch
+import transformers
+from torch import nn
+
+peaks = {}
+
+
+def measured(function):
+    torch.cuda.reset_peak_memory_stats()
+    function()
+    peaks[function.__name__] = torch.cuda.max_memory_allocated()
+
+
+def train(model, loss):
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(2):
+        loss().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def language_model():
+    config = transformers.LlamaConfig(
+        vocab_size=512,
+        hidden_size=128,
+        intermediate_size=256,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+    )
+    config._attn_implementation = "sdpa"
+    return transformers.LlamaForCausalLM(config).to("cuda", torch.bfloat16)
+
+
+@measured
+def transformer():
+    model = language_model()
+    tokens = torch.arange(2048).remainder(512).repeat(4, 1).cuda()
+    # Attention that is not fused is refused.
+    with nn.attention.sdpa_kernel(
+        [nn.attention.SDPBackend.FLASH_ATTENTION, nn.attention.SDPBackend.EFFICIENT_ATTENTION]
+    ):
+        train(model, lambda: model(tokens, labels=tokens).loss)
+
+
+@measured
+def convolutional():
+    config = transformers.ResNetConfig(embedding_size=16, hidden_sizes=[16, 32], depths=[1, 1])
+    model = transformers.ResNetForImageClassification(config).cuda().train()
+    images, labels = (
+        torch.zeros(8, 3, 64, 64, device="cuda"),
+        torch.zeros(8, dtype=torch.long).cuda(),
+    )
+    train(model, lambda: model(images, labels=labels).loss)
+
+
+@measured
+def generation():
+    model, cache = language_model().eval(), transformers.DynamicCache()
+    tokens = torch.arange(3, 11)[None].cuda()
+    with torch.no_grad():
+        for _ in range(12):
+            output = model(tokens, cache=cache, use_cache=True)
+            tokens = output.logits[:, -1:].argmax(-1)
+    assert cache.get_seq_length() == 19
+
+
+@measured
+def recurrent():
+    model = nn.LSTM(16, 32, num_layers=2, bidirectional=True, dropout=0.1).cuda()
+    train(model, lambda: model(torch.zeros(10, 4, 16, device="cuda"))[0].sum())
+
+
+@measured
+def graph_on_a_side_stream():
+    model, batch = nn.Linear(64, 64).cuda(), torch.zeros(8, 64, device="cuda")
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        model(batch)
+    side.record_event().synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        model(batch)
+    graph.replay()
+
+
+try:
+    torch.empty(2 << 30, dtype=torch.uint8, device="cuda")
+except torch.OutOfMemoryError as error:
+    print(json.dumps({"peaks": peaks, "refusal": str(error)}))
