@@ -6,6 +6,7 @@
 #include "array/disk_cache.h"
 #include "array/hash.h"
 #include "array/source.h"
+#include "base/guest.h"
 #include "device/cuda_context.h"
 
 struct kernel {
@@ -154,6 +155,7 @@ static gpuheap_status launch(const struct kernel *kernel, const struct program *
 gpuheap_status program_run_cuda(bool *compiled, const struct program *program,
                                 struct context *context, struct record_call *call)
 {
+    GUEST_ENTER(program_run_cuda, (compiled, program, context, call));
     struct kernel *kernel;
 
     TRY(cuda_enter(context));

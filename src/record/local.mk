@@ -7,7 +7,6 @@ src_libcore_la_SOURCES += \
 	src/record/describe.c src/record/describe.h \
 	src/record/ids.c src/record/ids.h \
 	src/record/join.c src/record/join.h \
-	src/record/launch.c src/record/launch.h \
 	src/record/live.c src/record/live.h \
 	src/record/modules.c src/record/modules.h \
 	src/record/nvtx.c \
@@ -25,4 +24,5 @@ src_libcore_la_SOURCES += \
 	src/record/spool.c src/record/spool.h \
 	src/record/stack.c src/record/stack.h \
 	src/record/unwind.c src/record/unwind.h \
-	src/record/walk.c src/record/walk.h
+	src/record/walk.c src/record/walk.h \
+	src/record/writer_start.c src/record/writer_start.h

@@ -16,11 +16,11 @@
 #include "driver/loader.h"
 #include "record/cupti.h"
 #include "record/describe.h"
-#include "record/launch.h"
 #include "record/ranges.h"
 #include "record/spool.h"
 #include "record/stack.h"
 #include "record/unwind.h"
+#include "record/writer_start.h"
 
 atomic_bool record_active;
 
@@ -73,7 +73,7 @@ static const char *open_trace(const struct options *options)
     }
     /* Without a writer the spool still fills, and the next command that opens the trace reads it.
      */
-    if ((error = launch_writer(spool_path())))
+    if ((error = writer_start(spool_path())))
         spool_give_up_on_writer(fail("start `gpuheap` to write", trace, strerror(error)));
     owner = getpid();
     return NULL;

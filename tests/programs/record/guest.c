@@ -1,6 +1,8 @@
 /* Programs that are hard on a library inside them. The first argument names one. */
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <gpuheap.h>
 #include <malloc.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -56,6 +58,44 @@ static void on_a_thread(void *(*work)(void *), void *argument, const pthread_att
     CHECK(returned != result);
 }
 
+static void launch_with(void *block)
+{
+    CUmodule module;
+    CUfunction kernel;
+
+    CHECK(cuModuleLoadData(&module, ".version 7.0\n.entry k(.param .u64 a){}"));
+    CHECK(cuModuleGetFunction(&kernel, module, "k"));
+    CHECK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&block}, NULL));
+    CHECK(cuCtxSynchronize() || cuModuleUnload(module));
+}
+
+/* As PyTorch's allocator does. Its last argument is CUDA's device 0. */
+static void report_a_tensor(void *block)
+{
+    void (*report)(void *, int64_t, size_t, size_t, uint16_t) =
+        dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+
+    for (int sign = 1; report && sign >= -1; sign -= 2)
+        report(block, sign * (int64_t)512, 0, 0, 1);
+}
+
+#define API(name) ((__typeof__(name) *)dlsym(RTLD_DEFAULT, #name))
+
+/* Only where the variable asks for it, as that takes the simulator a compiler's time. */
+static void evaluate_an_array(void)
+{
+    gpuheap_array *array, *root;
+    char *text;
+
+    if (!getenv("WITH_ARRAYS") || !API(gpuheap_init))
+        return;
+    CHECK(API(gpuheap_array_constant)(&array, GPUHEAP_TYPE_F32, 1, (int64_t[]){4}, 9));
+    CHECK(API(gpuheap_unary)(&root, GPUHEAP_OP_SQRT, array) || API(gpuheap_eval)(&root, 1));
+    CHECK(API(gpuheap_array_str)(&text, root, 1) || !strstr(text, "3.0"));
+    CHECK(API(gpuheap_info_str)(&text, true) || API(gpuheap_record_flush)());
+    CHECK(API(gpuheap_array_release)(array) || API(gpuheap_array_release)(root));
+}
+
 /* The first call, each kind of hook, a new library in the stack, a failure and a message. */
 static void use_everything(void)
 {
@@ -71,6 +111,9 @@ static void use_everything(void)
     CHECK(cudaStreamCreate(&stream) || cudaMallocAsync(&ordered, 4096, stream));
     CHECK(cudaMemset(block, 0, 64) || cudaMemcpy(block, host, 64, cudaMemcpyHostToDevice));
     CHECK(cudaMemcpy2DAsync(block, 32, pinned, 32, 32, 2, cudaMemcpyHostToDevice, stream));
+    report_a_tensor(block);
+    launch_with(block);
+    evaluate_an_array();
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
     CHECK(cudaStreamEndCapture(stream, &graph) || cudaGraphDestroy(graph));
     CHECK(cudaFreeAsync(ordered, stream) || cudaFree(managed) || cudaFreeHost(pinned));

@@ -1,4 +1,4 @@
-# The programs of tests/system/test_{cupti,guest,nvtx,other_hosts,recorder}.py.
+# The programs of tests/system/test_{cupti,guest,nvtx,other_hosts,profilers,recorder}.py.
 RECORD = tests/programs/record
 RECORD_FILES = $(RECORD)/failing.so $(RECORD)/host.driver $(RECORD)/ranges.shared \
 	$(RECORD)/ranges_plugin.so $(RECORD)/elsewhere.so $(RECORD)/guest.shared \
@@ -27,6 +27,17 @@ $(RECORD)/profiler_looks_up.so: $(RECORD)/profiler.c
 	$(PROGRAM_RECIPE) -shared -fPIC -DLOOKS_UP
 
 $(RECORD)/host.driver: PROGRAM_FLAGS = -rdynamic
+
+$(RECORD)/guest.shared: PROGRAM_LIBS = -lcuda
+
+if HAVE_CHECK
+RECORD_TESTS = tests/unit/record_backlog tests/unit/record_join
+check_PROGRAMS += $(RECORD_TESTS)
+TESTS += $(RECORD_TESTS)
+tests_unit_record_backlog_LDADD = $(UNIT_CORE_LIBS)
+tests_unit_record_join_LDADD = $(UNIT_CORE_LIBS)
+tests_unit_record_join_LDFLAGS = -Wl,--wrap=spool_append
+endif
 
 # A program and the whole library under each sanitizer. A long test builds them.
 RECORD_SANITIZED = $(RECORD)/address/host $(RECORD)/thread/host

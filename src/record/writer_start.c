@@ -1,4 +1,4 @@
-#include "record/launch.h"
+#include "record/writer_start.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -92,7 +92,7 @@ static char **environment_without_preload(void)
     return copy;
 }
 
-int launch_writer(const char *spool)
+int writer_start(const char *spool)
 {
     char command[PATH_MAX];
     struct spawn spawn = {.arguments = {command, SPOOL_WRITER_COMMAND, (char *)spool}};
