@@ -47,12 +47,18 @@ EXTRA_PROGRAMS += tests/bench/store
 tests_bench_store_LDADD = src/libcommand.la src/libbase.la $(COMMAND_LIBS)
 CLEANFILES += tests/bench/store
 
+EXTRA_PROGRAMS += tests/bench/size_limit
+tests_bench_size_limit_LDADD = $(tests_bench_store_LDADD)
+CLEANFILES += tests/bench/size_limit
+
 EXTRA_PROGRAMS += tests/bench/record
 tests_bench_record_LDADD = libgpuheap.la $(COMMAND_LIBS) -ldl
 tests_bench_record_LDFLAGS = -no-install
 CLEANFILES += tests/bench/record
 
-.PHONY: bench-record bench-store
+.PHONY: bench-record bench-size-limit bench-store
+bench-size-limit: tests/bench/size_limit
+	tests/bench/size_limit
 bench-store: tests/bench/store
 	tests/bench/store
 bench-record: all
