@@ -10,13 +10,14 @@
 #include <pthread.h>
 
 enum lock_rank {
-    LOCK_PRIMARY,  /* hooks/primary.c: a device's primary context */
-    LOCK_CLAIMS,   /* device/claim.c: what the arrays hold */
-    LOCK_SETTINGS, /* base/options.c: changing the options */
-    LOCK_LIMIT,    /* runtime/limit: what counts towards --memory-limit */
-    LOCK_RESERVES, /* one of runtime/reserves.c, runtime/estimates.c and hooks/graph_memory.c */
-    LOCK_RELEASES, /* record/release.c: the frees that are inside the driver */
-    LOCK_SPOOL,    /* record/spool.c; its holder may wait for the trace's writer */
+    LOCK_PRIMARY,   /* hooks/primary.c: a device's primary context */
+    LOCK_CLAIMS,    /* device/claim.c: what the arrays hold */
+    LOCK_SETTINGS,  /* base/options.c: changing the options */
+    LOCK_LIMIT,     /* runtime/limit: what counts towards --memory-limit */
+    LOCK_RESERVES,  /* one of runtime/reserves.c, runtime/estimates.c and hooks/graph_memory.c */
+    LOCK_RELEASES,  /* record/release.c: the frees that are inside the driver */
+    LOCK_OWED_WAIT, /* runtime/owed_wait.c: queueing the event that stands for a wait */
+    LOCK_SPOOL,     /* record/spool.c; its holder may wait for the trace's writer */
 
     /* The spinlocks. They share a rank, so no other lock is taken under one. */
     LOCK_SPIN, /* the pool's, the live index's, the list of captures */

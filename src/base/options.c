@@ -139,9 +139,9 @@ const struct option_spec option_table[] = {
      "tighter but rules out IPC and RDMA; or only record, which is the default "
      "under a framework that has a cache of its own",
      FIELD(pool), parse_choice},
-    {"free", 0, "GPUHEAP_FREE", "sync|async", NULL, "sync",
-     "whether a free waits for the device, as the driver's does; async is only for programs that "
-     "do not rely on that wait",
+    {"free", 0, "GPUHEAP_FREE", "sync|async|auto", NULL, "sync",
+     "whether a free waits for the device, as the driver's does; auto waits only if the program "
+     "could tell, and async is for programs that do not rely on that wait",
      FIELD(free), parse_choice},
     {"cache-limit", 0, "GPUHEAP_CACHE_LIMIT", "SIZE", NULL, NULL,
      "the most idle memory to keep for each device, and of pinned memory; without it, the cache "

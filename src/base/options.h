@@ -19,7 +19,8 @@ enum pool_mode {
 };
 enum free_mode {
     FREE_SYNC,
-    FREE_ASYNC
+    FREE_ASYNC,
+    FREE_AUTO
 };
 enum fill_mode {
     FILL_NONE,

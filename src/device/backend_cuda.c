@@ -10,6 +10,7 @@
 #include "device/memory.h"
 #include "runtime/heap.h"
 #include "runtime/limit/limit.h"
+#include "runtime/owed_wait.h"
 
 /* Guards changes to a device's `context` and `dead`. Taken before the pool's lock. */
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +33,8 @@ static gpuheap_status publish(struct context *context)
     struct pool *pool = platform_get()->pool;
     int result = POOL_OK;
 
+    /* The library queues its own work past the hooks. */
+    owed_wait_give_up("the program uses gpuheap's device API");
     pthread_mutex_lock(&contexts_lock);
     if (!context->device->context) {
         result = pool_set_library_stream(pool, context->handle, context->stream);

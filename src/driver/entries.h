@@ -37,9 +37,9 @@
     X(cuThreadExchangeStreamCaptureMode) \
     X(cuEventCreate)                     \
     X(cuEventDestroy)                    \
+    X(cuEventSynchronize)                \
     X(cuEventRecord)                     \
     X(cuEventQuery)                      \
-    X(cuEventSynchronize)                \
     X(cuMemAllocManaged)                 \
     X(cuMemFreeAsync)                    \
     X(cuDeviceGetDefaultMemPool)         \
@@ -72,6 +72,6 @@
 /* clang-format on */
 
 #define DRIVER_OPTIONAL_ENTRIES(X) \
-    X(cuCtxRecordEvent) DRIVER_GRAPH_ENTRIES(X) DRIVER_ARENA_ENTRIES(X)
+    X(cuCtxRecordEvent) X(cuCtxWaitEvent) DRIVER_GRAPH_ENTRIES(X) DRIVER_ARENA_ENTRIES(X)
 
 #endif

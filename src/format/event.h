@@ -176,11 +176,12 @@ enum event_reason {
 };
 
 enum event_flag {
-    EVENT_CACHE_HIT = 1,    /* alloc: the driver was not called */
-    EVENT_STILL_LOCKED = 2, /* free: the block stays out of the cache until it is unlocked */
-    EVENT_COMPILED = 4,     /* eval: its kernel was in neither cache */
-    EVENT_ARENA = 8,        /* alloc: cut from an arena; driver_alloc: a chunk of one */
-    EVENT_GRAD_MODE = 16,   /* suballoc: autograd was recording */
+    EVENT_CACHE_HIT = 1,       /* alloc: the driver was not called */
+    EVENT_STILL_LOCKED = 2,    /* free: the block stays out of the cache until it is unlocked */
+    EVENT_COMPILED = 4,        /* eval: its kernel was in neither cache */
+    EVENT_ARENA = 8,           /* alloc: cut from an arena; driver_alloc: a chunk of one */
+    EVENT_GRAD_MODE = 16,      /* suballoc: autograd was recording */
+    EVENT_WAIT_NEEDLESS = 128, /* free: `--free auto` did not wait in it, or would not have */
 };
 
 struct event {

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/speed.h"
 #include "driver/driver.h"
+#include "hooks/auto_free.h"
 #include "hooks/capture.h"
 #include "hooks/ledger.h"
 #include "hooks/lookup.h"
@@ -103,6 +104,10 @@ SLOW_PATH static CUresult free_foreign(struct pool *pool, const struct pool_rele
         ledger_note_bad_free(release->address, ours.memory);
         return CUDA_ERROR_INVALID_VALUE;
     }
+    /* The driver frees stream-ordered memory at once, and an earlier free may have made that safe.
+     */
+    if (release->order == POOL_ORDER_HOST)
+        owed_wait_pay();
     struct ledger_release noted = ledger_release(LIVE_ALLOCATIONS, release->address);
     noted.memory = release->pinned ? MEMORY_PINNED : MEMORY_DEVICE;
     return ledger_released(&noted, as_result(release->forward(release->address, release->stream)));
@@ -121,12 +126,13 @@ static bool give_back(CUresult *result, const struct pool_release *release)
 
 FAST_PATH bool cached_free(CUresult *result, CUdeviceptr pointer)
 {
-    bool waits = options_of_process()->free == FREE_SYNC;
+    bool waits = options_of_process()->free != FREE_ASYNC;
 
     return give_back(result,
                      &(struct pool_release){.address = pointer,
                                             .order = waits ? POOL_ORDER_HOST : POOL_ORDER_CONTEXT,
-                                            .forward = forward_free});
+                                            .forward = forward_free,
+                                            .owe_wait = auto_free_prepare()});
 }
 
 bool cached_free_pinned(CUresult *result, void *pointer)

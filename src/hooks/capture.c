@@ -6,6 +6,7 @@
 #include "base/spinlock.h"
 #include "driver/driver.h"
 #include "hooks/session.h"
+#include "runtime/owed_wait.h"
 
 /* Each holds one pause of the pool. */
 struct capture {
@@ -58,6 +59,7 @@ static struct capture *take(CUstream stream, CUcontext context)
 static void finish(struct capture *capture)
 {
     pool_resume(heap_made, capture->paused);
+    owed_wait_resume();
     free(capture);
     count--;
 }
@@ -72,6 +74,7 @@ struct capture *capture_begin(CUstream stream)
     struct capture *capture = malloc(sizeof(*capture));
     if (!capture)
         session_stop_caching("%s", "the host is out of memory"); /* the pause will never end */
+    owed_wait_suspend();
     CUcontext context = context_of(stream);
     struct account *paused = pool_pause(pool, context);
     count++;

@@ -6,6 +6,7 @@
 #include "hooks/session.h"
 #include "runtime/estimates.h"
 #include "runtime/limit/limit.h"
+#include "runtime/owed_wait.h"
 #include "runtime/reserves.h"
 
 void context_note_current(CUcontext context)
@@ -74,6 +75,7 @@ CUresult context_ended(const struct context_end *end, CUresult result)
         return result;
     if (!result && has_ended(end)) {
         pool_forget_context(end->pool, end->context);
+        owed_wait_forget_context(end->context);
         ledger_forget_context(end->context);
         capture_forget_context(end->context);
         limit_forget_context(end->context);

@@ -1,5 +1,6 @@
 libgpuheap_la_SOURCES += \
 	src/hooks/arguments.c src/hooks/arguments.h \
+	src/hooks/auto_free.c src/hooks/auto_free.h src/hooks/rows/auto_free.h \
 	src/hooks/cached.c src/hooks/cached.h \
 	src/hooks/capture.c src/hooks/capture.h \
 	src/hooks/context.c src/hooks/context.h \

@@ -8,6 +8,7 @@
 
 #include "base/guest.h"
 #include "driver/driver.h"
+#include "hooks/auto_free.h"
 #include "hooks/profilers.h"
 #include "hooks/session.h"
 #include "hooks/ucx.h"
@@ -82,7 +83,7 @@ void lookup_substitute(const char *name, void **address, int version, uint64_t f
     if (version > HOOK_TABLE_VERSION && *address != ask_driver(name, HOOK_TABLE_VERSION, flags)) {
         if (hook->vital)
             session_stop_caching("the program uses a newer form of %s than gpuheap knows", name);
-        if (unknown_matters(name))
+        if (unknown_matters(name) || auto_free_rule(hook - hook_table) != AUTO_FREE_CARRY_ON)
             *address = unknown_trap(name, *address);
     } else if (*address != hook->wrapper) {
         remember(&lookup_known[hook - hook_table], limit_wrap(hook->symbol, *address));

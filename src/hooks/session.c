@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
+#include "hooks/auto_free.h"
 #include "hooks/frameworks/caching.h"
 #include "hooks/peers.h"
 #include "hooks/use/use.h"
@@ -27,6 +28,7 @@ struct pool *session_start(void)
         MESSAGE_ONCE("%s; neither caching nor recording",
                      driver_get() ? "the host is out of memory" : driver_failure());
     use_start();
+    auto_free_start();
     session_started = true;
     errno = saved_errno;
     return heap_made;

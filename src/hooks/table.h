@@ -10,6 +10,7 @@
 #define GPUHEAP_HOOKS_TABLE_H
 
 #include "hooks/rows/accounting.h"
+#include "hooks/rows/auto_free.h"
 #include "hooks/rows/capture.h"
 #include "hooks/rows/contexts.h"
 #include "hooks/rows/copies.h"
@@ -31,6 +32,7 @@
     CACHED_HOOKS                                                                                   \
     RECORDED_HOOKS                                                                                 \
     ACCOUNTING_HOOKS                                                                               \
+    AUTO_FREE_HOOKS                                                                                \
     SHARING_HOOKS                                                                                  \
     CONTEXT_HOOKS                                                                                  \
     CAPTURE_HOOKS                                                                                  \

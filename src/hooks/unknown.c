@@ -7,6 +7,7 @@
 #include "base/spinlock.h"
 #include "hooks/session.h"
 #include "hooks/work.h"
+#include "runtime/owed_wait.h"
 
 /* A trap knows nothing of its call's parameters. It passes on every register that holds an integer
  * or a pointer, and as many words of the stack as make sixteen. No such call has taken a float. */
@@ -49,6 +50,7 @@ void unknown_notice(const char *name)
 {
     GUEST_ENTER(unknown_notice, (name));
     work_unseen = true;
+    owed_wait_give_up("the program makes a call that is newer than gpuheap");
     /* A free of ours waits for the device, and that would destroy the capture. */
     if (begins_capture(name))
         session_stop_caching("the program begins a capture with %s, which gpuheap cannot follow",

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "base/speed.h"
+#include "hooks/auto_free.h"
 #include "hooks/cached.h"
 #include "hooks/capture.h"
 #include "hooks/context.h"
@@ -116,6 +117,7 @@
         if (nested || !loader_preloaded())                                                       \
             return real arguments;                                                               \
         *inside = true;                                                                          \
+        auto_free_before(HOOK_##id, "the program calls cu" #name);                               \
         BODY(real arguments, __VA_ARGS__);                                                       \
         if (result == CUDA_ERROR_OUT_OF_MEMORY && use_tracking)                                  \
             use_note_out_of_memory();                                                            \

@@ -133,7 +133,7 @@ void describe_run(const struct options *options, bool cuda)
     record_meta("pool", options->pool == POOL_OFF     ? "off"
                         : options->pool == POOL_ARENA ? "arena"
                                                       : "blocks");
-    record_meta("free", options->free == FREE_ASYNC ? "async" : "sync");
+    record_meta("free", (const char *[]){"sync", "async", "auto"}[options->free]);
     if (options->cache_limit == CACHE_LIMIT_AUTOMATIC)
         record_meta("cache_limit", "automatic");
     else

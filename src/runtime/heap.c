@@ -12,6 +12,7 @@
 #include "runtime/heap_nvtx.h"
 #include "runtime/limit/limit.h"
 #include "runtime/observer.h"
+#include "runtime/owed_wait.h"
 
 static const struct driver *driver;
 
@@ -136,14 +137,26 @@ static int cuda_fill(void *context, uint64_t address, uint64_t bytes, unsigned c
     RETURN_IN_CONTEXT(context, fill_and_wait(address, bytes, value));
 }
 
+/* Tells `--free auto` that the work which was queued before `ticket` is done. */
+static CUresult note_wait(void *context, uint64_t ticket, CUresult result)
+{
+    if (!result)
+        owed_wait_after_sync(context, ticket);
+    return result;
+}
+
 static int cuda_wait(void *context)
 {
-    RETURN_IN_CONTEXT(context, driver->cuCtxSynchronize());
+    uint64_t ticket = owed_wait_before_sync();
+
+    RETURN_IN_CONTEXT(context, note_wait(context, ticket, driver->cuCtxSynchronize()));
 }
 
 FAST_PATH static int cuda_wait_by_name(void *context)
 {
-    RETURN_AS_OURS(driver->synchronize_context(context));
+    uint64_t ticket = owed_wait_before_sync();
+
+    RETURN_AS_OURS(note_wait(context, ticket, driver->synchronize_context(context)));
 }
 
 static int cuda_wait_relaxed(void *context)

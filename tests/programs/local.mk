@@ -56,6 +56,14 @@ PROGRAM_RECIPE = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 %.driver: %.cu | $(SIM_DRIVER)
 	$(PROGRAM_RECIPE)
 
+# For tests/system/test_auto_free.py.
+AUTO_FREE_FILES = tests/programs/auto_free.shared tests/programs/generated.shared
+check_DATA += $(AUTO_FREE_FILES)
+CLEANFILES += $(AUTO_FREE_FILES)
+EXTRA_DIST += $(AUTO_FREE_FILES:.shared=.c)
+$(AUTO_FREE_FILES): PROGRAM_LIBS = -lcuda -lnvrtc
+$(AUTO_FREE_FILES): | src/sim/libnvrtc.la
+
 include tests/programs/behaviour/local.mk
 include tests/programs/hooks/local.mk
 include tests/programs/record/local.mk

@@ -29,6 +29,8 @@ OTHER_BUILDS = [
 MODES = {
     "default": {},
     "async": {"GPUHEAP_FREE": "async"},
+    "auto": {"GPUHEAP_FREE": "auto"},
+    "arena-auto": {"GPUHEAP_POOL": "arena", "GPUHEAP_FREE": "auto"},
     "poison": {"GPUHEAP_FILL": "poison"},
     "arena": {"GPUHEAP_POOL": "arena"},
     "arena-async": {"GPUHEAP_POOL": "arena", "GPUHEAP_FREE": "async"},
@@ -109,7 +111,7 @@ def each_case_in_each_mode():
             # Poison would touch every page of a full device.
             fills_device = case.program == "fit.shared" or "full_device" in case.name
             fills_device |= "fills" in case.marks
-            slow = mode in ("off", "arena-async") or (mode == "poison" and fills_device)
+            slow = mode in ("off", "arena-async", "arena-auto") or (mode == "poison" and fills_device)
             slow |= mode != "default" and case.program in OTHER_BUILDS
             yield pytest.param(case, mode, marks=[pytest.mark.long] if slow else [])
 

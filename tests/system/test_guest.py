@@ -32,6 +32,7 @@ MODES = pytest.mark.parametrize(
     "mode",
     [
         {},
+        {"GPUHEAP_FREE": "auto"},
         {"GPUHEAP_POOL": "arena", "GPUHEAP_FREE": "async", "GPUHEAP_FILL": "zero"},
         {"GPUHEAP_POOL": "off", "GPUHEAP_CUPTI": "all", "GPUHEAP_SPOOL_DIR": "."},
     ],

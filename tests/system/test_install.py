@@ -104,7 +104,7 @@ def complete(line):
     [
         ("su", "summary"),
         ("help di", "diff"),
-        ("run --free ", "sync async"),
+        ("run --free ", "sync async auto"),
         ("run --fill=", "none zero poison"),
         ("run -o x --fill=p", "poison"),
         ("run --free sync --no-repo", "--no-report"),

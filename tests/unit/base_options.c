@@ -80,7 +80,7 @@ START_TEST(a_bad_variable_is_named_and_keeps_its_default)
     setenv("GPUHEAP_CUPTI", "all", 1);
     setenv("GPUHEAP_MAX_TRACE_SIZE", "1K", 1);
     ck_assert(!options_load(&options, &error));
-    ck_assert_str_eq(error.text, "GPUHEAP_FREE: 'asyn' is not one of sync|async");
+    ck_assert_str_eq(error.text, "GPUHEAP_FREE: 'asyn' is not one of sync|async|auto");
     ck_assert(options.free == FREE_SYNC && options.cupti == CUPTI_MODE_ALL);
     ck_assert_uint_eq(options.max_trace_size, UINT64_C(2) << 30);
 }

@@ -114,7 +114,7 @@
          FREE_ADDRESSES, address)                                                                  \
     HOOK(ModuleGetGlobal, _v2, 3020, 0,                                                            \
          (CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name),                 \
-         (address, bytes, module, name), VARIABLE, )                                               \
+         (address, bytes, module, name), AFTER, auto_free_note_variable(address), VARIABLE, )      \
     HOOK(LibraryGetManaged, , 12000, 0,                                                            \
          (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name),               \
          (address, bytes, library, name), VARIABLE, )

@@ -6,9 +6,9 @@
 /* clang-format off */
 #define STREAM_HOOKS                                                                               \
     HOOK(CtxSynchronize, , 2000, 13000, (void), (),                                                \
-         AFTER, reserves_refresh(), WATCH, )                                                       \
+         AFTER, reserves_refresh(), SYNCHRONIZE, (CUcontext)NULL)                                  \
     HOOK(CtxSynchronize, _v2, 13000, 0, (CUcontext context), (context),                            \
-         AFTER, reserves_refresh(), WATCH, )                                                       \
+         AFTER, reserves_refresh(), SYNCHRONIZE, context)                                          \
     HOOK(EventSynchronize, , 2000, 0, (CUevent event), (event),                                    \
          AFTER, reserves_refresh(), WATCH, )                                                       \
     STREAM_HOOK(StreamSynchronize, , _ptsz, 2000, 0, (CUstream stream), (stream),                  \
