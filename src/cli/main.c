@@ -22,6 +22,7 @@ static const struct command {
     {"check", cmd_check, "fail when the peak or the leaks are over a budget"},
     {"diff", cmd_diff, "show by site what changed between two runs"},
     {"export", cmd_export, "convert a trace for Perfetto, pprof and other tools"},
+    {"import", cmd_import, "make a trace from a snapshot of PyTorch's memory"},
     {"replay", cmd_replay,
      "try a trace or an RMM log on each pool and any device size, with no GPU"},
     {"top", cmd_top, "follow a running program"},

@@ -7,6 +7,10 @@ src_libcommand_la_SOURCES += \
 	src/store/fold_events.c src/store/fold_events.h \
 	src/store/fold_levels.c src/store/fold_levels.h \
 	src/store/frames.c src/store/frames.h \
+	src/store/import/frames.c src/store/import/frames.h \
+	src/store/import/import.c src/store/import/import.h \
+	src/store/import/pickle.c src/store/import/pickle.h \
+	src/store/import/snapshot.c src/store/import/snapshot.h \
 	src/store/ingest.c src/store/ingest.h \
 	src/store/names.c src/store/names.h \
 	src/store/nvml.c src/store/nvml.h \
