@@ -15,7 +15,7 @@ static void examine(struct findings *findings, const struct trace *trace)
         struct finding piece = finding_about_usage(
             usage, (struct amount){usage->totals.allocated.blocks, growth->bytes});
 
-        if (growth->doubtful || growth_is_leak(growth))
+        if (growth->doubtful || growth->by_steps || growth_is_leak(growth))
             continue;
         piece.evidence = usage->cache;
         piece.first_ns = growth->first_ns;
@@ -49,8 +49,6 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     if (cache)
         say(text, "Growth: the segments that %s's cache took at %s", cache->name,
             finding_site(finding));
-    else if (finding_class(finding) == CLASS_TENSOR)
-        say(text, "Growth: the live tensors from %s", finding_site(finding));
     else
         say(text, "Growth: what %s holds%s", finding_site(finding), finding_of_class(finding));
     say(text, " rose steadily, by %s in %s.", text_bytes(finding->bytes).s,
@@ -59,9 +57,7 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     if (cache)
         say(text, " The tensors that fill them are not seen, and may come from other lines.");
     say(advice, "%s as the program goes, or put a limit on them, to save up to %s.",
-        cache || finding_class(finding) == CLASS_TENSOR ? "Let go of old tensors"
-                                                        : "Free old blocks",
-        text_bytes(finding->saves_bytes).s);
+        cache ? "Let go of old tensors" : "Free old blocks", text_bytes(finding->saves_bytes).s);
     say_time_left(advice, finding);
 }
 

@@ -19,6 +19,10 @@
     X(early_alloc_finding)    \
     X(dead_write_finding)     \
     X(idle_finding)           \
+    X(kept_tensors_finding)   \
+    X(kept_graph_finding)     \
+    X(cycle_finding)          \
+    X(no_grad_finding)        \
     /* Add rows above this line. */
 
 #define X(name) extern const struct finding_kind name;

@@ -3,6 +3,7 @@ src_libcommand_la_SOURCES += \
 	report/findings/budget.c report/findings/budget.h \
 	report/findings/causes.c report/findings/causes.h \
 	report/findings/churn.c \
+	report/findings/cycle.c \
 	report/findings/device_causes.c \
 	report/findings/findings.c report/findings/findings.h \
 	report/findings/forgotten_lock.c \
@@ -11,13 +12,18 @@ src_libcommand_la_SOURCES += \
 	report/findings/gc_storm.c \
 	report/findings/growth.c \
 	report/findings/hidden_copy.c \
+	report/findings/kept_graph.c \
+	report/findings/kept_tensors.c \
 	report/findings/kinds.c \
 	report/findings/leak.c report/findings/leak.h \
 	report/findings/lost_events.c \
 	report/findings/missing_lines.c \
+	report/findings/no_grad.c \
 	report/findings/notices.c report/findings/notices.h \
 	report/findings/out_of_memory.c \
 	report/findings/outlier.c \
+	report/findings/retained.c report/findings/retained.h \
+	report/findings/storing_line.c report/findings/storing_line.h \
 	report/findings/suppressions.c report/findings/suppressions.h \
 	report/findings/verdict.c report/findings/verdict.h \
 	report/findings/words.c report/findings/words.h

@@ -88,6 +88,8 @@ static void on_event(struct change *change, void *state)
 {
     struct growths *growths = state;
 
+    if (change->space->class == CLASS_TENSOR)
+        return;
     if (change->allocated) {
         growths->pace.time_ns = change->event->time_ns;
         growths->pace.allocs++;
@@ -246,7 +248,8 @@ static void sort_survivors(struct trace *trace, struct map *sites, uint64_t slic
         struct cohorts *cohorts = map_get(sites, site_key(usage));
         uint64_t slice, late_blocks;
 
-        if (!block->held || usage->has_tensors || block->alloc_ns < first_alloc_ns(trace) ||
+        if (!block->held || usage->has_tensors || usage->space->class == CLASS_TENSOR ||
+            block->alloc_ns < first_alloc_ns(trace) ||
             saturating_sub(trace->until_ns, block->alloc_ns) <= usage->longest_ns ||
             usage->longest_ns > slice_ns * SLICES / 4)
             continue;

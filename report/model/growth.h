@@ -4,7 +4,7 @@
  * stack ever freed: if they were born steadily, that is a slow leak, however large the start-up and
  * however noisy the traffic, and also in a folded trace. Floors are the least that a stack held
  * over each stretch of its allocations: if they rise, it grows, even if it frees everything at
- * exit. */
+ * exit. Tensors are judged step by step instead: see retention.h. */
 #ifndef GPUHEAP_REPORT_MODEL_GROWTH_H
 #define GPUHEAP_REPORT_MODEL_GROWTH_H
 
@@ -20,6 +20,7 @@ struct growth {
     /* It rose up to the last allocation of a run so brief that this may have been its start-up.
      * That makes no finding, but counts against a budget. */
     bool doubtful;
+    bool by_steps; /* of tensors: retention.h found it, and `bytes_per_iteration` is for a step */
 };
 
 /* After the scan: of struct growth. Segments are left to their tensors, where those are seen. */

@@ -11,21 +11,27 @@ src_libcommand_la_SOURCES += \
 	report/model/helpers.c report/model/helpers.h \
 	report/model/leaks.c report/model/leaks.h \
 	report/model/lines.c report/model/lines.h \
+	report/model/lives.c report/model/lives.h \
 	report/model/pass.h \
 	report/model/passes.c \
 	report/model/phases.c report/model/phases.h \
 	report/model/process.c report/model/process.h \
 	report/model/progress.c report/model/progress.h \
+	report/model/retention.c report/model/retention.h \
+	report/model/retention_rules.c \
 	report/model/scan.c report/model/scan.h \
 	report/model/space.c report/model/space.h \
 	report/model/stacks.c report/model/stacks.h \
+	report/model/stages.c report/model/stages.h \
+	report/model/steps.c report/model/steps.h \
 	report/model/table.h \
 	report/model/tallies.c report/model/tallies.h \
+	report/model/tensor_kinds.c report/model/tensor_kinds.h \
 	report/model/text.c report/model/text.h \
 	report/model/totals.c report/model/totals.h \
 	report/model/trace.c report/model/trace.h
-BUILT_SOURCES += report/model/queries.sql.inc
-EXTRA_DIST += report/model/queries.sql report/.clang-format
+BUILT_SOURCES += report/model/steps.sql.inc report/model/queries.sql.inc
+EXTRA_DIST += report/model/steps.sql report/model/queries.sql report/.clang-format
 
 if HAVE_CHECK
 check_PROGRAMS += tests/unit/report_names

@@ -1,16 +1,21 @@
 /* The passes of every scan. One may use the results of those above it. */
 #include "report/model/pass.h"
 
-#define PASSES(X)     \
-    X(phases_pass)    \
-    X(leaks_pass)     \
-    X(tallies_pass)   \
-    X(totals_pass)    \
-    X(growth_pass)    \
-    X(autopsy_pass)   \
-    X(level_log_pass) \
-    X(uses_pass)      \
-    X(plan_pass)      \
+#define PASSES(X)        \
+    X(phases_pass)       \
+    X(leaks_pass)        \
+    X(tallies_pass)      \
+    X(totals_pass)       \
+    X(growth_pass)       \
+    X(autopsy_pass)      \
+    X(level_log_pass)    \
+    X(uses_pass)         \
+    X(plan_pass)         \
+    X(stages_pass)       \
+    X(tensor_kinds_pass) \
+    X(steps_pass)        \
+    X(lives_pass)        \
+    X(retention_pass)    \
     /* Add rows above this line. */
 
 #define X(name) extern const struct pass name;

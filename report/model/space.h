@@ -101,6 +101,11 @@ struct block {
     bool bare;        /* its reservation is not in the trace */
     bool freed_later; /* after the range */
     bool unlocked_later;
+
+    /* A tensor's: see stages.h and tensor_kinds.h. */
+    uint32_t stretch, backward_passes; /* when it was made */
+    bool grad_mode;
+    uint8_t kind;
 };
 
 /* Each finds or adds. */

@@ -11,6 +11,7 @@ src_libcommand_la_SOURCES += \
 	report/text/sections.c \
 	report/text/sites.c \
 	report/text/summary.c report/text/summary.h \
+	report/text/training.c \
 	report/text/totals.c
 
 src_libcommand_la_SOURCES += \

@@ -6,6 +6,7 @@
     X(findings_section)  \
     X(plan_section)      \
     X(sites_section)     \
+    X(training_section)  \
     X(phases_section)    \
     X(processes_section) \
     X(gpus_section)      \

@@ -107,6 +107,7 @@ json_t *summary_json_site(const struct site *site, enum memory_class class,
 {
     const struct data_field fields[] = {
         {"memory", data_name(memory_class_name(class == CLASS_TENSOR ? CLASS_DEVICE : class))},
+        {"via", site->inner ? data_frame(site->inner) : json_null()},
         {"tensors", json_boolean(class == CLASS_TENSOR)},
         {"allocations", data_number(totals->allocated.blocks)},
         {"allocated_bytes", data_number(totals->allocated.bytes)},

@@ -3,7 +3,8 @@ HOOKS = tests/programs/hooks
 HOOKS_FILES = $(HOOKS)/routes.driver $(HOOKS)/routes.plain \
 	$(HOOKS)/runtime.nvidia_shared $(HOOKS)/recorded.shared $(HOOKS)/tolerant.shared \
 	$(HOOKS)/ucx.driver $(HOOKS)/next_driver.so $(HOOKS)/captures.driver $(HOOKS)/peer_copy.shared \
-	$(HOOKS)/routes.asan $(HOOKS)/race_free.shared $(HOOKS)/primary.shared
+	$(HOOKS)/routes.asan $(HOOKS)/race_free.shared $(HOOKS)/primary.shared \
+	$(HOOKS)/nvtx_memory.shared
 # A toolkit without nvcc has no static runtime either.
 if HAVE_NVCC
 HOOKS_FILES += $(HOOKS)/runtime.nvidia
@@ -11,7 +12,7 @@ endif
 
 check_DATA += $(HOOKS_FILES)
 CLEANFILES += $(HOOKS_FILES)
-EXTRA_DIST += $(HOOKS)/captures.c $(HOOKS)/primary.c $(HOOKS)/race_free.c
+EXTRA_DIST += $(HOOKS)/captures.c $(HOOKS)/nvtx_memory.c $(HOOKS)/primary.c $(HOOKS)/race_free.c
 EXTRA_DIST += $(HOOKS)/ucx.c $(HOOKS)/next_driver.c $(HOOKS)/recorded.c $(HOOKS)/routes.c \
 	$(HOOKS)/peer_copy.c $(HOOKS)/runtime.c $(HOOKS)/tolerant.c
 
