@@ -23,7 +23,7 @@ def train(model, loss):
         optimizer.zero_grad()
 
 
-def language_model():
+def language_model(precision=torch.bfloat16):
     config = transformers.LlamaConfig(
         vocab_size=512,
         hidden_size=128,
@@ -32,18 +32,19 @@ def language_model():
         num_attention_heads=2,
     )
     config._attn_implementation = "sdpa"
-    return transformers.LlamaForCausalLM(config).to("cuda", torch.bfloat16)
+    return transformers.LlamaForCausalLM(config).to("cuda", precision)
 
 
 @measured
 def transformer():
-    model = language_model()
     tokens = torch.arange(2048).remainder(512).repeat(4, 1).cuda()
     # Attention that is not fused is refused.
     with nn.attention.sdpa_kernel(
         [nn.attention.SDPBackend.FLASH_ATTENTION, nn.attention.SDPBackend.EFFICIENT_ATTENTION]
     ):
-        train(model, lambda: model(tokens, labels=tokens).loss)
+        for precision in torch.bfloat16, torch.float32:
+            model = language_model(precision)
+            train(model, lambda model=model: model(tokens, labels=tokens).loss)
 
 
 @measured

@@ -39,8 +39,8 @@ def test_models_run_and_their_peak_is_pytorchs_own(allocator):
 def test_the_stand_ins_count_the_parameters_that_nvidias_headers_declare():
     roots = importlib.util.find_spec("nvidia").submodule_search_locations
     folders = [f"-I{path}" for root in roots for path in Path(root).glob("*/include")]
-    headers = ["-include", "cublas_v2.h", "-include", "cudnn.h", "-x", "c", "/dev/null"]
-    text = run("cc", "-E", *configured("CUDA_CPPFLAGS"), *folders, *headers).stdout
+    headers = ["-include", "cublas_v2.h", "-include", "cudnn.h", "-x", "c++", "/dev/null"]
+    text = run("c++", "-E", "-P", *configured("CUDA_CPPFLAGS"), *folders, *headers).stdout
     declared = {
         name: sum(not re.fullmatch(r"\s*(double|float) \w+\s*", one) for one in listed.split(","))
         for name, listed in re.findall(r"\b(cu(?:blas|dnn)\w+)\s*\(([^)]*)\)", text)

@@ -42,6 +42,6 @@ int main()
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphGetNodes(graph, &node, &count));
     CHECK(cudaGraphKernelNodeGetParams(node, &launch));
-    printf("captured %d %d\n", launch.func == scale,
+    printf("captured %d %d\n", launch.func == (void *)scale,
            ((Operands *)launch.kernelParams[2])->values == block + 1);
 }

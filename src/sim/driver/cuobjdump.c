@@ -11,6 +11,7 @@
 
 #include "config.h"
 #include "sim/driver/code.h"
+#include "sim/machine.h"
 #include "sim/tool.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
@@ -21,6 +22,13 @@ struct fatbin_header {
     char magic[4];
     uint16_t version, header_bytes;
     uint64_t bytes;
+};
+
+struct fatbin_image {
+    uint32_t kind, header_bytes;
+    uint64_t bytes;
+    uint32_t unknown[3];
+    uint32_t architecture;
 };
 
 /* 0 for what is neither a cubin nor a fat binary. */
@@ -40,17 +48,28 @@ size_t binary_bytes(const void *binary)
     return sections_end > segments_end ? sections_end : segments_end;
 }
 
-/* CUB refuses to launch unless a kernel reports an architecture that the program was built for.
- * That of a fat binary's first image is at a fixed place after the header. 0 for a cubin. */
+/* CUB and PyTorch refuse to launch unless a kernel reports an architecture that it was built for.
+ * This is the newest in a fat binary that the first device can run, or else that of its first
+ * image. 0 for a cubin. */
 int binary_architecture(const void *binary)
 {
+    const struct model *model = machine_model(&settings, device_index(0));
+    uint32_t newest = (uint32_t)(10 * model->major + model->minor), best = 0;
     struct fatbin_header header;
-    uint32_t architecture = 0;
+    struct fatbin_image image;
 
     memcpy(&header, binary, sizeof(header));
-    if (!memcmp(header.magic, FATBIN_MAGIC, 4) && header.bytes >= 32)
-        memcpy(&architecture, (const char *)binary + header.header_bytes + 28, 4);
-    return (int)architecture;
+    if (memcmp(header.magic, FATBIN_MAGIC, 4) != 0)
+        return 0;
+    for (uint64_t at = 0; at + sizeof(image) <= header.bytes;
+         at += image.header_bytes + image.bytes) {
+        memcpy(&image, (const char *)binary + header.header_bytes + at, sizeof(image));
+        if (image.header_bytes < sizeof(image) || image.bytes > header.bytes)
+            break;
+        if (!best || (image.architecture <= newest && (image.architecture > best || best > newest)))
+            best = image.architecture;
+    }
+    return (int)best;
 }
 
 static int run_from(const char *home, const char **words, const posix_spawn_file_actions_t *actions)
