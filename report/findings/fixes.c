@@ -1,6 +1,8 @@
 /* The five findings of --track-use. Each is a step of a plan: see report/model/plan.h. */
 #include "report/findings/fixes.h"
 
+#include <string.h>
+
 #include "report/findings/words.h"
 #include "report/model/table.h"
 
@@ -23,9 +25,14 @@ const char *fix_kind_name(enum fix_kind kind)
     return kinds[kind]->name;
 }
 
+/* The label of a use's site, less any function before its file: "at main at a.cu:7" reads badly. */
 static const char *line_of(const struct stack *stack)
 {
-    return stack->site->label;
+    const struct site *site = stack->site;
+    const char *file = site->frame->line ? strstr(site->label, " at ") : NULL;
+
+    return file && file == site->label + strcspn(site->label, " ") ? file + strlen(" at ")
+                                                                   : site->label;
 }
 
 static void add_piece(struct findings *findings, const struct fix *fix)
@@ -63,7 +70,7 @@ static char *name_blocks(const struct fix *fix)
     if (fix->blocks > 1)
         say(text, "%s of %s", text_count(fix->blocks, noun).s,
             fix->bytes == fix->blocks * fix->largest ? "" : "up to ");
-    say(text, "%s from %s", text_bytes(fix->largest).s, line_of(fix->usage->stack));
+    say(text, "%s from %s", text_bytes(fix->largest).s, fix->usage->stack->site->label);
     if (fix->blocks < fix->blocks_of_line)
         say(text, " (which made %s in all)", text_number(fix->blocks_of_line).s);
     return g_string_free(text, FALSE);
@@ -86,8 +93,15 @@ static void say_fault(GString *text, const struct fix *fix)
             blocks, was, until, line_of(fix->before));
         break;
     case FIX_EARLY_ALLOC:
-        say(text, "Early allocation: %s %s held at the peak, and first passed to the device at %s.",
-            blocks, was, line_of(fix->after));
+        if (fix->before)
+            say(text,
+                "Early allocation: %s %s filled at %s, held at the peak, and not passed to the "
+                "device again until %s.",
+                blocks, was, line_of(fix->before), line_of(fix->after));
+        else
+            say(text,
+                "Early allocation: %s %s held at the peak, and first passed to the device at %s.",
+                blocks, was, line_of(fix->after));
         break;
     case FIX_DEAD_WRITE:
         say(text, "Dead write: %s wrote %s into %s, and %s wrote over it before any use.",
@@ -112,7 +126,12 @@ static void say_change(GString *text, const struct fix *fix, const char *them)
         say(text, "free %s after %s last use, at %s", them, its, line_of(fix->before));
         break;
     case FIX_EARLY_ALLOC:
-        say(text, "allocate %s just before %s first use, at %s", them, its, line_of(fix->after));
+        if (fix->before)
+            say(text, "allocate %s just before %s, and move %s filling at %s there too", them,
+                line_of(fix->after), its, line_of(fix->before));
+        else
+            say(text, "allocate %s just before %s first use, at %s", them, its,
+                line_of(fix->after));
         break;
     case FIX_DEAD_WRITE:
         say(text, "remove the write at %s", line_of(fix->before));
@@ -153,9 +172,12 @@ static void describe(const struct finding *finding, GString *text, GString *advi
         say(advice, ", together with the plan's later steps");
     else if (fix->step > 1)
         say(advice, ", as step %u of the plan", fix->step);
-    say(advice, fix->kind == FIX_UNUSED || fix->kind == FIX_EARLY_ALLOC
-                    ? ", if no kernel works out the address from another."
-                    : ", if no kernel has stored the address for a later one.");
+    if (fix->kind == FIX_EARLY_ALLOC && fix->before)
+        say(advice, ", if any data that is copied is still the same by then.");
+    else
+        say(advice, fix->kind == FIX_UNUSED || fix->kind == FIX_EARLY_ALLOC
+                        ? ", if no kernel works out the address from another."
+                        : ", if no kernel has stored the address for a later one.");
 }
 
 #define KIND(symbol, KIND)                                                                \

@@ -40,6 +40,7 @@ static void fix_free(void *data)
     struct fix *fix = data;
 
     g_array_unref(fix->stretches);
+    g_clear_pointer(&fix->lesser, g_array_unref);
     g_free(fix);
 }
 
@@ -77,32 +78,48 @@ static struct fix *add(struct finder *finder, enum fix_kind kind,
     return fix;
 }
 
+/* The allocation and the first write both move. Moving only the allocation is kept in reserve. */
+static void add_early_filling(struct finder *finder, const struct block_history *history,
+                              uint64_t needed)
+{
+    struct fix *fix = add(finder, FIX_EARLY_ALLOC, history, &history->first, &history->second,
+                          history->start, needed);
+
+    if (!fix->lesser)
+        fix->lesser = g_array_new(false, false, sizeof(struct stretch));
+    g_array_append_val(fix->lesser,
+                       ((struct stretch){history->start, history->first.place, history->bytes}));
+}
+
 static void add_used(struct finder *finder, const struct block_history *history)
 {
     const struct dead_write *dead = history->dead;
-    /* Without a dead first write, the block is not needed until its second use. */
     bool starts_dead = dead && dead->write.place <= history->first.place;
+    /* If its first write is dropped or put off, the block is not needed until its second use. */
+    bool can_wait = starts_dead || history->starts_filled;
     uint64_t needed =
-        starts_dead ? MIN(dead->second.place, history->last.place) : history->first.place;
+        can_wait ? MIN(history->second.place, history->last.place) : history->first.place;
 
     if (dead) {
-        struct fix *fix =
-            add(finder, FIX_DEAD_WRITE, history, &dead->write, starts_dead ? &dead->second : NULL,
-                starts_dead ? history->start : dead->write.place,
-                starts_dead ? needed : dead->write.place);
+        struct fix *fix = add(finder, FIX_DEAD_WRITE, history, &dead->write,
+                              starts_dead ? &history->second : NULL,
+                              starts_dead ? history->start : dead->write.place,
+                              starts_dead ? needed : dead->write.place);
 
         fix->written += dead->bytes;
         fix->overwrite = uses_stack(finder->trace, dead->overwrite);
         fix->provisional = false;
     }
-    if (!starts_dead)
+    if (!can_wait)
         add(finder, FIX_EARLY_ALLOC, history, NULL, &history->first, history->start, needed);
+    else if (!starts_dead)
+        add_early_filling(finder, history, needed);
     for (guint i = 0; history->gaps && i < history->gaps->len; i++) {
         const struct use_gap *gap = &g_array_index(history->gaps, struct use_gap, i);
 
         if (gap->from.place >= needed && gap->to.place <= history->last.place)
-            add(finder, FIX_IDLE, history, &gap->from, &gap->to, gap->from.place + 1,
-                gap->to.place);
+            add(finder, FIX_IDLE, history, &gap->from, &gap->to, gap->from.place + 1, gap->to.place)
+                ->spans_allocation |= !gap->quiet;
     }
     add(finder, FIX_LATE_FREE, history, &history->last, NULL, history->last.place + 1,
         history->end);

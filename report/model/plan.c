@@ -4,7 +4,7 @@
 #include "report/model/fixes.h"
 #include "report/model/table.h"
 
-#define MOST_STEPS 10
+#define MOST_STEPS 12
 #define MOST_TRIED 40 /* steps, before those that turn out not to be needed are dropped */
 #define RIVALS 8      /* the fixes that are tried in full for one step */
 
@@ -48,11 +48,17 @@ static struct fix *best_fix(const struct plan *plan, struct curve *curve, bool i
     struct summit summit = curve_summit(curve);
     struct fix *best = NULL;
     uint64_t most = 0;
+    bool moved = false;
 
+    /* Blocks that merely take turns in a run of kernels are no fault. They are worth moving to the
+     * host only around an allocation, which an earlier step may have put there. */
+    TABLE_EACH (struct fix, step, plan->steps)
+        moved |= step->kind == FIX_EARLY_ALLOC;
     TABLE_EACH (struct fix, fix, plan->fixes) {
         struct rival rival = {fix, 0};
 
         if (!fix->step && (fix->kind == FIX_IDLE) == idle &&
+            (!idle || moved || fix->spans_allocation) &&
             (rival.at_summit = stretches_at(fix->stretches, summit.index)) >=
                 least_worth(plan, fix->kind))
             g_array_append_val(rivals, rival);
@@ -95,6 +101,23 @@ static void drop_needless(struct plan *plan, struct curve *curve)
     }
 }
 
+/* Has an early allocation leave its first write where it is, if the final peak stays the same. */
+static void simplify(struct fix *step, struct curve *curve)
+{
+    uint64_t peak = curve_summit(curve).bytes;
+
+    curve_add(curve, step->stretches, 1);
+    curve_add(curve, step->lesser, -1);
+    if (curve_summit(curve).bytes > peak) {
+        curve_add(curve, step->lesser, 1);
+        curve_add(curve, step->stretches, -1);
+        return;
+    }
+    g_array_unref(step->stretches);
+    step->stretches = g_steal_pointer(&step->lesser);
+    step->after = g_steal_pointer(&step->before);
+}
+
 /* Leaves the curve as it found it. */
 static void choose_steps(struct plan *plan, struct curve *curve)
 {
@@ -112,6 +135,9 @@ static void choose_steps(struct plan *plan, struct curve *curve)
             drop_step(plan, curve, plan->steps->len - 1);
         drop_needless(plan, curve);
     }
+    TABLE_EACH (struct fix, step, plan->steps)
+        if (step->lesser)
+            simplify(step, curve);
     TABLE_EACH (struct fix, step, plan->steps)
         curve_add(curve, step->stretches, 1);
 }
@@ -206,8 +232,11 @@ static struct plan *plan_new(const struct space *space, const struct uses *uses)
     g_ptr_array_add(all, held);
     g_ptr_array_add(all, needed);
     g_ptr_array_add(all, refused);
-    TABLE_EACH (struct fix, fix, plan->fixes)
+    TABLE_EACH (struct fix, fix, plan->fixes) {
         g_ptr_array_add(all, fix->stretches);
+        if (fix->lesser)
+            g_ptr_array_add(all, fix->lesser);
+    }
 
     struct curve *curve = curve_new(all);
     curve_add(curve, needed, 1);

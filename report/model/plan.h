@@ -20,8 +20,8 @@ struct fix {
     enum fix_kind kind;
     const struct plan *plan;
     const struct usage *usage; /* of its largest block */
-    /* The last use before the time that the change frees, and the first after it; or NULL. For a
-     * dead write, they are that write and the block's next use. */
+    /* The last use before the time that the change frees, and the first after it; or NULL. Where
+     * the block's first write is to be dropped or put off, they are that write and the next use. */
     const struct stack *before, *after;
     const struct stack *overwrite; /* of a dead write */
     uint64_t blocks, bytes;        /* all that it covers */
@@ -40,7 +40,9 @@ struct fix {
 
     /* The pass's own. */
     GArray *stretches;
+    GArray *lesser; /* those of a simpler change that may do as well, or NULL */
     uint64_t latest_block;
+    bool spans_allocation;
 };
 
 struct plan_point {

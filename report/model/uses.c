@@ -117,7 +117,8 @@ static void add_to_account(struct block_history *history, const struct event *ev
     case REASON_FIRST_USE:
         forget_account(history);
         history->knowledge = UNKNOWN_UNFINISHED;
-        history->first = use;
+        history->first = history->second = use;
+        history->starts_filled = false;
         break;
     case REASON_LAST_USE:
         history->last = use;
@@ -126,7 +127,7 @@ static void add_to_account(struct block_history *history, const struct event *ev
     case REASON_GAP_START:
         if (!history->gaps)
             history->gaps = g_array_new(false, false, sizeof(struct use_gap));
-        g_array_append_val(history->gaps, ((struct use_gap){use, use}));
+        g_array_append_val(history->gaps, ((struct use_gap){use, use, event->bytes}));
         break;
     case REASON_GAP_END:
         if (history->gaps)
@@ -134,14 +135,16 @@ static void add_to_account(struct block_history *history, const struct event *ev
         break;
     case REASON_DEAD_WRITE:
         g_free(history->dead);
-        history->dead = g_memdup2(&(struct dead_write){use, use, history->first, event->bytes},
-                                  sizeof(struct dead_write));
+        history->dead =
+            g_memdup2(&(struct dead_write){use, use, event->bytes}, sizeof(struct dead_write));
         break;
     case REASON_OVERWRITE:
-    case REASON_SECOND_USE:
         if (history->dead)
-            *(event->reason == REASON_OVERWRITE ? &history->dead->overwrite
-                                                : &history->dead->second) = use;
+            history->dead->overwrite = use;
+        break;
+    case REASON_SECOND_USE:
+        history->second = use;
+        history->starts_filled = event->bytes;
         break;
     default:
         forget_account(history);

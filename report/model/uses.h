@@ -36,12 +36,12 @@ struct use {
 
 struct use_gap {
     struct use from, to;
+    bool quiet; /* nothing was allocated in it */
 };
 
 struct dead_write {
     struct use write, overwrite;
-    struct use second; /* the block's second use, which is its first if the dead write was that */
-    uint64_t bytes;    /* with later dead writes of the same line */
+    uint64_t bytes; /* with later dead writes of the same line */
 };
 
 /* One allocation or tensor. */
@@ -51,10 +51,12 @@ struct block_history {
     uint64_t start, end; /* places; `end` is NEVER if it was not freed */
     const struct usage *usage;
     struct use first, last;
+    struct use second;       /* only if there is a dead write, or it `starts_filled` */
     GArray *gaps;            /* struct use_gap, or NULL: only a few of the longest */
     struct dead_write *dead; /* or NULL */
     uint8_t knowledge;
     uint8_t memory;
+    bool starts_filled; /* its first use was a fill or a copy from the host, which could wait */
 };
 
 struct uses {

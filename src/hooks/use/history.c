@@ -2,8 +2,11 @@
 
 #include "record/record.h"
 
-/* Moving less than this to the host is worth nobody's time, so its gaps stay out of the trace. */
-#define SMALLEST_WITH_GAPS (64 << 10)
+/* Keeping a smaller block on the host is worth nobody's time, so its gaps stay out of the trace. */
+static bool is_large(const struct history *history)
+{
+    return history->opened.bytes >= 64 << 10;
+}
 
 static struct gap *lowest_ranked(struct gap *gaps)
 {
@@ -22,8 +25,11 @@ static void note_gap(struct history *history, const struct moment *now)
     struct gap gap = {history->last.ns, now->ns, history->last.stack, now->stack,
                       now->tick - history->last.tick};
 
-    if (!history->gauge || history->gauge->opened_tick < history->last.tick ||
-        history->opened.bytes < SMALLEST_WITH_GAPS)
+    if (!history->gauge || !is_large(history))
+        return;
+    gap.quiet = history->gauge->opened_tick < history->last.tick;
+    /* A framework makes its tensors as it needs them, so there is no moving those. */
+    if (gap.quiet && (gap.rank == 1 || history->opened.kind == EVENT_SUBALLOC))
         return;
     bool at_peak = history->gauge->peak_tick > history->last.tick;
     struct gap *slot = lowest_ranked(at_peak ? history->at_peaks : history->longest);
@@ -40,7 +46,8 @@ void history_touch_slowly(struct history *history, const struct moment *now)
     if (history->uses)
         note_gap(history, now);
     if (history->uses < 2)
-        *(history->uses++ ? &history->second : &history->first) = *now;
+        *(history->uses ? &history->second : &history->first) = *now;
+    history->uses += history->uses < HISTORY_FIRST_USES;
 }
 
 static void note_dead_write(struct history *history, const struct moment *now)
@@ -63,13 +70,16 @@ static bool write_over(struct history *history, uint64_t start, uint64_t end)
     return history->write.start < history->write.end;
 }
 
-void history_write(struct history *history, const struct moment *now,
-                   const struct work_range *range, CUstream stream)
+void history_write(struct history *history, const struct moment *now, const struct work *work,
+                   bool from_device)
 {
+    const struct work_range *range = &work->to;
+    CUstream stream = work->stream;
     /* In different streams, the two writes might land in either order. */
     bool unread = history->write_is_unread && history->write.stream == stream;
     uint64_t end = range->address + range->bytes;
 
+    history->starts_filled |= !history->uses && !from_device;
     history_touch(history, now);
     if (history->host_writes || range->space == SPACE_ARRAY)
         return;
@@ -105,7 +115,7 @@ static void emit_gaps(const struct history *history, const struct gap *gaps)
 {
     for (const struct gap *gap = gaps; gap < gaps + HISTORY_GAPS; gap++)
         if (gap->rank) {
-            emit(history, REASON_GAP_START, gap->from_stack, gap->from_ns, 0);
+            emit(history, REASON_GAP_START, gap->from_stack, gap->from_ns, gap->quiet);
             emit(history, REASON_GAP_END, gap->to_stack, gap->to_ns, 0);
         }
 }
@@ -121,8 +131,10 @@ void history_record(const struct history *history)
         emit(history, REASON_DEAD_WRITE, history->dead.moment.stack, history->dead.moment.ns,
              history->dead.bytes);
         emit(history, REASON_OVERWRITE, history->dead.by.stack, history->dead.by.ns, 0);
-        emit(history, REASON_SECOND_USE, history->second.stack, history->second.ns, 0);
     }
+    if (history->dead.bytes || (history->starts_filled && history->uses > 1 && is_large(history)))
+        emit(history, REASON_SECOND_USE, history->second.stack, history->second.ns,
+             history->starts_filled);
     emit_gaps(history, history->longest);
     emit_gaps(history, history->at_peaks);
     emit(history, REASON_LAST_USE, history->last.stack, history->last.ns, 0);

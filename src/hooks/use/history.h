@@ -7,6 +7,7 @@
 #include "record/live.h"
 
 #define HISTORY_GAPS 4
+#define HISTORY_FIRST_USES 5
 
 /* One call of the program. All the blocks that it names share the moment. */
 struct moment {
@@ -15,11 +16,13 @@ struct moment {
     uint32_t stack;
 };
 
-/* The time between two uses, if anything was allocated in it. */
+/* The time between two uses. It matters if something is allocated in it. A quiet one, with nothing,
+ * may come to matter once allocations are moved, and is kept only among a block's first uses. */
 struct gap {
     uint64_t from_ns, to_ns;
     uint32_t from_stack, to_stack;
     uint64_t rank;
+    bool quiet;
 };
 
 /* What one device's allocations, or its tensors, hold. */
@@ -32,7 +35,7 @@ struct history {
     /* A launch touches only these. */
     struct moment last;
     struct gauge *gauge; /* NULL unless it is device memory */
-    uint8_t uses;        /* counted up to two */
+    uint8_t uses;        /* counted up to HISTORY_FIRST_USES */
     uint8_t escape;      /* an enum event_reason, or 0 */
     bool changed;        /* since the trace last heard of it */
     bool host_writes;    /* pinned or managed: the host can put pointers there unseen */
@@ -40,6 +43,7 @@ struct history {
     bool write_is_unread;
 
     bool shared, in_virtual;
+    bool starts_filled; /* its first use was a fill or a copy from the host, which could wait */
     struct event opened;
     uint64_t opened_tick;
     struct moment first, second;
@@ -64,16 +68,17 @@ void history_touch_slowly(struct history *history, const struct moment *now);
 /* The block may be read or written now. */
 static inline void history_touch(struct history *history, const struct moment *now)
 {
-    if (history->uses < 2 || (history->gauge && history->gauge->opened_tick > history->last.tick))
+    if (history->uses < HISTORY_FIRST_USES ||
+        (history->gauge && history->gauge->opened_tick > history->last.tick))
         history_touch_slowly(history, now);
     history->last = *now;
     history->changed = true;
     history->write_is_unread = false;
 }
 
-/* A copy or a fill writes this range of the block, and reads none of it. */
-void history_write(struct history *history, const struct moment *now,
-                   const struct work_range *range, CUstream stream);
+/* A copy or a fill writes to the block, and reads none of it. */
+void history_write(struct history *history, const struct moment *now, const struct work *work,
+                   bool from_device);
 
 /* Writes it to the trace. Give it a copy, or one whose block has closed, and hold no lock. */
 void history_record(const struct history *history);

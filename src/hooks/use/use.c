@@ -72,7 +72,7 @@ static void note_unknown_work(void)
 struct transfer {
     const struct work *work;
     struct moment now;
-    bool captured;
+    bool captured, from_device;
 };
 
 static void touch_read(struct history *history, void *data)
@@ -81,6 +81,7 @@ static void touch_read(struct history *history, void *data)
 
     history_touch(history, &transfer->now);
     history->in_graph |= transfer->captured;
+    transfer->from_device |= history->gauge != NULL;
 }
 
 /* A captured write happens later, if at all, and a stored value is a signal to other work. Virtual
@@ -93,12 +94,14 @@ static void touch_written(struct history *history, void *data)
     if (transfer->captured || work->kind == WORK_VALUE || history->opened.memory == MEMORY_VIRTUAL)
         touch_read(history, data);
     else
-        history_write(history, &transfer->now, &work->to, work->stream);
+        history_write(history, &transfer->now, work, transfer->from_device);
 }
 
 static void note_transfer(const struct work *work)
 {
-    struct transfer transfer = {work, .captured = capture_active(work->stream)};
+    struct transfer transfer = {work, .captured = capture_active(work->stream),
+                                .from_device = work->from.space == SPACE_DEVICE ||
+                                               work->from.space == SPACE_ARRAY};
 
     transfer.now = blocks_lock_now();
     blocks_in_range(&work->from, touch_read, &transfer);

@@ -231,8 +231,7 @@ static void tables(void)
     WITH(in_memory, ((CUdeviceptr *)managed)[3] = x; LAUNCH(managed, other));
     pinned[9] = (uintptr_t)inner;
     ((CUdeviceptr *)managed)[3] = 0;
-    LAUNCH((uintptr_t)pinned, other);
-    WITH(in_memory, inner[1] = x; LAUNCH_ON(NULL, kit.none, NULL));
+    WITH(in_memory, inner[1] = x; LAUNCH((uintptr_t)pinned, other));
     CHECK(cuMemFreeHost(inner));
     CHECK(cuMemFreeHost(pinned));
     FREE(managed);
