@@ -141,3 +141,26 @@ void *address_tree_below(const struct address_tree *tree, uint64_t address)
         link = node_of(link)->links[highest_bit(node_of(link)->used)];
     return (void *)link;
 }
+
+void address_tree_guess(const struct address_tree *tree, const uint64_t *addresses, size_t count,
+                        void **guesses)
+{
+    for (size_t i = 0; i < count; i++)
+        guesses[i] = (void *)tree->root;
+    /* Each round takes every address down one level. */
+    for (uintptr_t unfinished = tree->root; unfinished & IS_NODE;) {
+        unfinished = 0;
+        for (size_t i = 0; i < count; i++) {
+            uintptr_t link = (uintptr_t)guesses[i];
+
+            if (!(link & IS_NODE))
+                continue;
+            const struct node *node = node_of(link);
+            uint64_t up_to = node->used & ((UINT64_C(2) << digit_in(node, addresses[i])) - 1);
+            link = up_to ? node->links[highest_bit(up_to)] : 0;
+            __builtin_prefetch((const void *)link);
+            guesses[i] = (void *)link;
+            unfinished |= link;
+        }
+    }
+}

@@ -5,6 +5,7 @@
 #define GPUHEAP_BASE_ADDRESS_TREE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct address_tree {
@@ -19,5 +20,10 @@ void *address_tree_remove(struct address_tree *tree, uint64_t address);
 
 /* The record with the highest address that is not above this one, or NULL. */
 void *address_tree_below(const struct address_tree *tree, uint64_t address);
+
+/* Guesses the same for several addresses at once, so that their cache misses overlap. A guess is
+ * any record or NULL, and is mostly right for an address inside what a record describes. */
+void address_tree_guess(const struct address_tree *tree, const uint64_t *addresses, size_t count,
+                        void **guesses);
 
 #endif

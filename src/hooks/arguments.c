@@ -11,7 +11,6 @@
 #define FIRST_VERSION 12040
 #define LOWEST_ADDRESS 0x10000 /* Linux maps nothing below this */
 #define WORD sizeof(uint64_t)
-#define WORDS_AT_ONCE 64
 #define RUNS_AT_ONCE 32
 
 typedef CUresult parameter_query(void *kernel, size_t index, size_t *offset, size_t *size);
@@ -104,9 +103,12 @@ static int copy_runs(void *kernel, size_t first, struct run *runs)
     do {
         spinlock_take(&lock);
         const struct layout *layout = map_get(&layouts, (uintptr_t)kernel);
-        if (layout)
-            for (count = 0; count < RUNS_AT_ONCE && first + count < layout->count; count++)
-                runs[count] = layout->runs[first + count];
+        if (layout) {
+            size_t left = layout->count > first ? layout->count - first : 0;
+
+            count = left < RUNS_AT_ONCE ? (int)left : RUNS_AT_ONCE;
+            memcpy(runs, layout->runs + first, count * sizeof(*runs));
+        }
         spinlock_give(&lock);
     } while (count < 0 && learn(kernel));
     return count;
@@ -116,7 +118,7 @@ struct gathering {
     words_visitor *visit;
     void *data;
     size_t count;
-    uint64_t words[WORDS_AT_ONCE];
+    uint64_t words[ARGUMENTS_AT_ONCE];
 };
 
 static inline void gather(struct gathering *gathering, const char *bytes, size_t words)
@@ -127,8 +129,8 @@ static inline void gather(struct gathering *gathering, const char *bytes, size_t
         memcpy(&word, bytes, WORD);
         if (word < LOWEST_ADDRESS)
             continue;
-        if (gathering->count == WORDS_AT_ONCE) {
-            gathering->visit(gathering->words, WORDS_AT_ONCE, gathering->data);
+        if (gathering->count == ARGUMENTS_AT_ONCE) {
+            gathering->visit(gathering->words, ARGUMENTS_AT_ONCE, gathering->data);
             gathering->count = 0;
         }
         gathering->words[gathering->count++] = word;

@@ -7,6 +7,8 @@
 /* Whether the driver can tell a kernel's parameters, as it can from CUDA 12.4 on. */
 bool arguments_available(void);
 
+#define ARGUMENTS_AT_ONCE 64 /* the most words that a visitor is given */
+
 typedef void words_visitor(const uint64_t *words, size_t count, void *data);
 
 /* Hands every aligned word of a WORK_KERNEL's arguments to `visit`, many at a time, and leaves out

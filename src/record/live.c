@@ -54,6 +54,11 @@ struct live_block *live_below(enum live_table table, uint64_t address)
     return address_tree_below(&tables[table], address);
 }
 
+void live_guess(enum live_table table, const uint64_t *addresses, size_t count, void **guesses)
+{
+    address_tree_guess(&tables[table], addresses, count, guesses);
+}
+
 struct live_block *live_find(enum live_table table, uint64_t address)
 {
     struct live_block *block = live_below(table, address);

@@ -7,6 +7,7 @@
 #define GPUHEAP_RECORD_LIVE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "format/event.h"
@@ -60,6 +61,9 @@ bool live_lookup(enum live_table table, uint64_t address, struct live_block *fou
 /* How many blocks of pinned, managed or registered memory are open, besides the pool's. It takes no
  * lock, and counts a block until its free has succeeded. */
 uint64_t live_host_blocks(void);
+
+/* Likewise. Guesses live_find() for several addresses at once: check each guess before using it. */
+void live_guess(enum live_table table, const uint64_t *addresses, size_t count, void **guesses);
 
 /* For several lookups at the price of one lock, and for changing `data`. This is a spinlock: while
  * it is held, do not record, take a stack, call the driver or call the functions above. */

@@ -4,9 +4,9 @@
 
 #include "base/address_tree.h"
 #include "base/clock.h"
-#include "base/speed.h"
 #include "driver/loader.h"
 #include "format/use.h"
+#include "hooks/arguments.h"
 #include "hooks/use/missed.h"
 #include "hooks/use/search.h"
 #include "record/record.h"
@@ -77,15 +77,14 @@ static void take_after_parent(struct history *tensor)
 
 static struct history *history_new(const struct event *opened)
 {
-    struct history *history = calloc(1, sizeof(*history));
+    struct history *history = aligned_alloc(_Alignof(struct history), sizeof(*history));
     bool managed = opened->memory == MEMORY_MANAGED;
 
     if (!history) {
         blocks_give_up(USE_NO_HOST_MEMORY);
         return NULL;
     }
-    history->opened = *opened;
-    history->changed = true;
+    *history = (struct history){.opened = *opened, .changed = true};
     history->host_writes = (managed && search_can_read_managed(opened->device)) ||
                            opened->memory == MEMORY_PINNED || opened->memory == MEMORY_REGISTERED;
     return history;
@@ -263,7 +262,7 @@ static const struct address_range *reservation_at(uint64_t address)
 }
 
 /* To a kernel, a run of reserved addresses is one buffer, whatever is mapped where in it. */
-static SLOW_PATH bool visit_reservation(uint64_t pointer, block_visitor *visit, void *data)
+static bool visit_reservation(uint64_t pointer, block_visitor *visit, void *data)
 {
     const struct address_range *range = reservation_at(pointer), *next;
 
@@ -278,8 +277,10 @@ static SLOW_PATH bool visit_reservation(uint64_t pointer, block_visitor *visit, 
 }
 
 /* A pointer just past a block's end counts too. If another block starts there, it is that one's. */
-static inline bool at_pointer(uint64_t pointer, block_visitor *visit, void *data)
+bool blocks_at_pointer(uint64_t pointer, block_visitor *visit, void *data)
 {
+    if (!blocks_may_hold(pointer))
+        return false;
     const struct live_block *block = any_tensors ? live_below(LIVE_SUBALLOCATIONS, pointer) : NULL;
     bool found = block && pointer - block->address <= block->size;
 
@@ -299,24 +300,40 @@ static inline bool at_pointer(uint64_t pointer, block_visitor *visit, void *data
     return true;
 }
 
-bool blocks_at_pointer(uint64_t pointer, block_visitor *visit, void *data)
-{
-    return blocks_may_hold(pointer) && at_pointer(pointer, visit, data);
-}
-
-void blocks_touch(struct history *history, void *now)
+inline void blocks_touch(struct history *history, void *now)
 {
     if (history->host_writes && history->last.tick != ((const struct moment *)now)->tick)
         search_block(history);
     history_touch(history, now);
 }
 
-FAST_PATH void blocks_touch_pointers(const uint64_t *pointers, size_t count,
-                                     const struct moment *now)
+/* With many blocks, this time goes in cache misses. So each stage is done for all the pointers
+ * before the next, which lets the processor wait for their memory together. */
+void blocks_touch_pointers(const uint64_t *words, size_t count, const struct moment *now)
 {
-    for (size_t i = 0; i < count; i++)
-        if (blocks_may_hold(pointers[i]))
-            at_pointer(pointers[i], blocks_touch, (void *)now);
+    uint64_t pointers[ARGUMENTS_AT_ONCE];
+    void *found[ARGUMENTS_AT_ONCE];
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        pointers[kept] = words[i];
+        kept += blocks_may_hold(words[i]);
+    }
+    if (!kept)
+        return;
+    live_guess(any_tensors ? LIVE_SUBALLOCATIONS : LIVE_ALLOCATIONS, pointers, kept, found);
+    for (size_t i = 0; i < kept; i++) {
+        const struct live_block *block = found[i];
+
+        /* A mapping has no history of its own, so it takes the long way too. */
+        found[i] = block && pointers[i] - block->address < block->size ? block->data : NULL;
+        __builtin_prefetch(found[i], 1);
+    }
+    for (size_t i = 0; i < kept; i++)
+        if (found[i])
+            blocks_touch(found[i], (void *)now);
+        else
+            blocks_at_pointer(pointers[i], blocks_touch, (void *)now);
 }
 
 void blocks_in_range(const struct work_range *range, block_visitor *visit, void *data)

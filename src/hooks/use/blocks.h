@@ -29,7 +29,7 @@ bool blocks_at_pointer(uint64_t pointer, block_visitor *visit, void *data);
 /* A visitor for a block that a kernel is given, whose data is the struct moment. */
 void blocks_touch(struct history *history, void *now);
 
-/* The two together, for a launch's arguments. */
+/* The two together, for up to ARGUMENTS_AT_ONCE words of a launch's arguments. */
 void blocks_touch_pointers(const uint64_t *pointers, size_t count, const struct moment *now);
 
 /* Visits what a copy or a fill of the range would touch. */

@@ -32,8 +32,8 @@ struct gauge {
 };
 
 struct history {
-    /* A launch touches only these. */
-    struct moment last;
+    /* A launch touches only these, which share a cache line. */
+    _Alignas(64) struct moment last;
     struct gauge *gauge; /* NULL unless it is device memory */
     uint8_t uses;        /* counted up to HISTORY_FIRST_USES */
     uint8_t escape;      /* an enum event_reason, or 0 */
