@@ -3,6 +3,7 @@ src_libcommand_la_SOURCES += \
 	report/export/folded.c \
 	report/export/perfetto.c \
 	report/export/pprof.c \
+	report/export/prometheus.c report/export/prometheus.h \
 	report/export/rmm.c
 
 REPORT_PROTOBUF = report/export/perfetto.pb-c.c report/export/perfetto.pb-c.h \

@@ -5,12 +5,15 @@
 
 /* The last always applies. */
 #define CAUSES(X)                  \
+    X(limit_cause)                 \
     X(too_large_cause)             \
     X(framework_limit_cause)       \
     X(locks_cause)                 \
     X(segment_fragmentation_cause) \
     X(framework_cache_cause)       \
+    X(pool_reserve_cause)          \
     X(other_process_cause)         \
+    X(unattributed_cause)          \
     X(fragmentation_cause)         \
     X(unknown_cause)               \
     X(live_data_cause)

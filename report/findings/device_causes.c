@@ -2,9 +2,7 @@
 #include "report/findings/causes.h"
 #include "report/findings/words.h"
 
-/* Every context costs some memory, and every block some rounding. Neither is to blame until it is
- * more than this part of the device. */
-#define OTHERS_PART 10
+/* Every block costs some rounding, which is not to blame until it is this part of the device. */
 #define ROUNDING_PART 50
 
 static void say_shortfall(GString *advice, const struct autopsy *autopsy)
@@ -54,34 +52,16 @@ static void advise_locks(const struct autopsy *autopsy, GString *advice)
 
 const struct oom_cause locks_cause = {"locks", is_locks, explain_locks, advise_locks};
 
-static bool is_other_process(const struct autopsy *autopsy)
+/* What holds no data, apart from the reserves of the driver's pools. */
+static uint64_t unusable_bytes(const struct levels *levels)
 {
-    uint64_t others = autopsy->levels.others;
-
-    return autopsy->capacity && autopsy_shortfall(autopsy) &&
-           others >= autopsy_shortfall(autopsy) && others > autopsy->capacity / OTHERS_PART;
+    return levels->rounding +
+           saturating_sub(levels->cached, levels->pool_idle + levels->graph_idle);
 }
-
-static void explain_other_process(const struct autopsy *autopsy, GString *text)
-{
-    say(text,
-        "The likely cause is another process: %s of the device's %s was in use outside this one's "
-        "allocations.",
-        text_bytes(autopsy->levels.others).s, text_bytes(autopsy->capacity).s);
-}
-
-static void advise_other_process(const struct autopsy *autopsy, GString *advice)
-{
-    say(advice, "See who else uses the device in nvidia-smi");
-    say_shortfall(advice, autopsy);
-}
-
-const struct oom_cause other_process_cause = {"other_process", is_other_process,
-                                              explain_other_process, advise_other_process};
 
 static bool is_fragmentation(const struct autopsy *autopsy)
 {
-    uint64_t unusable = autopsy->levels.rounding + autopsy->levels.cached;
+    uint64_t unusable = unusable_bytes(&autopsy->levels);
 
     /* A cache asks the driver for more than the tensor needs. */
     return autopsy->capacity && autopsy->event.id &&
@@ -95,8 +75,7 @@ static void explain_fragmentation(const struct autopsy *autopsy, GString *text)
     say(text,
         "The cause is fragmentation: %s was free and %s more held no data, but not in a piece that "
         "the driver could hand out.",
-        text_bytes(autopsy->free).s,
-        text_bytes(autopsy->levels.rounding + autopsy->levels.cached).s);
+        text_bytes(autopsy->free).s, text_bytes(unusable_bytes(&autopsy->levels)).s);
 }
 
 static void advise_fragmentation(G_GNUC_UNUSED const struct autopsy *autopsy, GString *advice)

@@ -36,6 +36,7 @@ static void examine(struct findings *findings, const struct trace *trace)
             if (!piece.bytes)
                 continue;
             piece.saves_bytes = piece.bytes;
+            piece.variant = usage->memory == MEMORY_REGISTERED;
             add_rate(&piece, trace_growths(trace), usage);
             findings_add(findings, piece);
         }
@@ -44,11 +45,14 @@ static void examine(struct findings *findings, const struct trace *trace)
 
 static void describe(const struct finding *finding, GString *text, GString *advice)
 {
-    say(text, "Leak: %s never freed %s%s in %s.", finding_site(finding),
-        text_bytes(finding->bytes).s, finding_of_class(finding),
-        text_count(finding->count, "block").s);
+    bool registered = finding->variant;
+
+    say(text, "Leak: %s never %s %s%s in %s.", finding_site(finding),
+        registered ? "unregistered" : "freed", text_bytes(finding->bytes).s,
+        finding_of_class(finding), text_count(finding->count, "block").s);
     say_rate(text, finding);
-    say(advice, "Free %s after the last use, to get %s back.", finding->count == 1 ? "it" : "them",
+    say(advice, "%s %s after the last use, to get %s back.",
+        registered ? "Call cudaHostUnregister on" : "Free", finding->count == 1 ? "it" : "them",
         text_bytes(finding->saves_bytes).s);
 }
 

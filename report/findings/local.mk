@@ -1,4 +1,5 @@
 src_libcommand_la_SOURCES += \
+	report/findings/account_causes.c \
 	report/findings/bad_free.c \
 	report/findings/budget.c report/findings/budget.h \
 	report/findings/causes.c report/findings/causes.h \
@@ -22,7 +23,9 @@ src_libcommand_la_SOURCES += \
 	report/findings/notices.c report/findings/notices.h \
 	report/findings/out_of_memory.c \
 	report/findings/outlier.c \
+	report/findings/release_threshold.c \
 	report/findings/retained.c report/findings/retained.h \
+	report/findings/spill.c \
 	report/findings/storing_line.c report/findings/storing_line.h \
 	report/findings/suppressions.c report/findings/suppressions.h \
 	report/findings/verdict.c report/findings/verdict.h \

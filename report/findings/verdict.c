@@ -2,6 +2,7 @@
 
 #include "report/findings/notices.h"
 #include "report/findings/words.h"
+#include "report/model/account.h"
 #include "report/model/phases.h"
 #include "report/model/table.h"
 
@@ -100,6 +101,13 @@ static char *describe_no_findings(const struct analysis *analysis)
     if (!analysis->shows_leaks)
         return g_strdup("No problems found until exec replaced the program. What was live then is "
                         "not judged.");
+    TABLE_EACH (struct trace, trace, analysis->traces)
+        TABLE_EACH (struct account, account, trace_accounts(trace))
+            if (account_is_doubtful(account))
+                return g_strdup_printf("No problems found in what was recorded, but %s more on "
+                                       "device %d is unexplained or passed the hooks by.",
+                                       text_bytes(account_unseen(account)).s,
+                                       account->space->device);
     if (analysis->leaks_certain)
         return g_strdup("No problems found: this run looks healthy.");
     return g_strdup_printf("No problems found so far. What is live may yet have been freed: %s.",

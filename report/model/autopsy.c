@@ -2,6 +2,7 @@
  * it on, or empty its cache and ask again. So each stays unresolved until then. */
 #include "report/model/autopsy.h"
 
+#include "base/clock.h"
 #include "report/model/caches.h"
 #include "report/model/table.h"
 #include "report/model/tallies.h"
@@ -26,6 +27,25 @@ const struct autopsy *trace_fatal_failure(const struct trace *trace)
     const struct autopsy *last = autopsies->len ? autopsies->pdata[autopsies->len - 1] : NULL;
 
     return last && !last->recovered ? last : NULL;
+}
+
+static void count(struct failures *failures, struct space *space, int64_t change)
+{
+    failures->count += (uint64_t)change;
+    space->failures += (uint64_t)change;
+}
+
+uint64_t space_failures(const struct space *space)
+{
+    const struct process *process = &space->trace->process;
+    const struct map *unresolved = &trace_failures(space->trace)->unresolved;
+    uint64_t failures = space->failures;
+    const struct autopsy *autopsy;
+
+    for (size_t cursor = 0; process->running && (autopsy = map_next(unresolved, &cursor));)
+        failures -= failures && autopsy->space == space && (autopsy->cache || process->spill) &&
+                    space->trace->end_ns - autopsy->time_ns < NS_PER_SECOND;
+    return failures;
 }
 
 uint64_t autopsy_need(const struct autopsy *autopsy)
@@ -159,11 +179,11 @@ static void on_refusal(const struct change *change, struct failures *failures)
     failures->last_gc.id = 0;
     if (change->space->class == CLASS_DEVICE)
         autopsy->cache = cache_behind(change->trace, autopsy->stack);
-    failures->count++;
+    count(failures, autopsy->space, 1);
     /* A cache asks a second time before it gives up. */
     if (earlier && earlier->cache && autopsy->cache && earlier->request == autopsy->request) {
         autopsy->collected += earlier->collected;
-        failures->count--;
+        count(failures, earlier->space, -1);
         autopsy_free(earlier);
     } else if (earlier) {
         keep(failures, earlier);
@@ -178,7 +198,7 @@ static void on_framework_failure(const struct change *change, struct failures *f
 
     autopsy->cache = cache_of_event(change->event);
     autopsy->of_tensor = true;
-    failures->count += !refused;
+    count(failures, autopsy->space, !refused);
     if (refused) {
         autopsy->collected = refused->collected;
         autopsy_free(refused);
@@ -192,9 +212,12 @@ static void resolve(struct trace *trace, struct failures *failures, const struct
 
     if (!autopsy)
         return;
-    if (autopsy->cache &&
-        (success->bytes == autopsy->request || cache_shows_tensors(trace, autopsy->cache))) {
-        failures->count--;
+    if (success->kind == EVENT_ALLOC && success->memory == MEMORY_SPILLED) {
+        count(failures, autopsy->space, -1);
+        autopsy_free(autopsy);
+    } else if (autopsy->cache &&
+               (success->bytes == autopsy->request || cache_shows_tensors(trace, autopsy->cache))) {
+        count(failures, autopsy->space, -1);
         failures->retries++;
         failures->retrier = autopsy->cache;
         autopsy_free(autopsy);
@@ -231,6 +254,12 @@ static void on_event(struct change *change, void *state)
     const struct event *event = change->event;
     struct failures *failures = state;
 
+    /* The refusal that led to this spill has been folded away. */
+    if (change->allocated && event->memory == MEMORY_SPILLED &&
+        !change->block->usage->has_tensors && change->space->class == CLASS_DEVICE &&
+        event->time_ns <= change->trace->folded_ns &&
+        !map_get(&failures->unresolved, event->thread))
+        change->space->folded_spills++;
     if (event->kind == EVENT_GC && event->reason == REASON_OOM)
         failures->last_gc = *event;
     else if (event->kind == EVENT_OOM)
@@ -245,11 +274,23 @@ static void on_event(struct change *change, void *state)
 void failures_add_folded(struct trace *trace, const struct folded_total *total)
 {
     struct failures *failures = trace_pass_state(trace, &autopsy_pass);
+    struct space *space = trace_space(trace, total->memory, total->device);
+    bool spilled = total->kind == EVENT_ALLOC && total->memory == MEMORY_SPILLED;
+    bool counts =
+        (total->kind == EVENT_OOM || spilled) &&
+        !cache_shows_tensors(trace, cache_behind(trace, trace_stack(trace, total->stack)));
 
-    if (total->kind == EVENT_FRAMEWORK_OOM ||
-        (total->kind == EVENT_OOM &&
-         !cache_shows_tensors(trace, cache_behind(trace, trace_stack(trace, total->stack)))))
-        failures->count += total->count;
+    if (counts && spilled)
+        space->folded_spills += total->count;
+    else if (counts || total->kind == EVENT_FRAMEWORK_OOM)
+        count(failures, space, (int64_t)total->count);
+}
+
+void failures_end_folded(struct trace *trace)
+{
+    TABLE_EACH (struct space, space, trace->spaces)
+        count(trace_pass_state(trace, &autopsy_pass), space,
+              -(int64_t)MIN(space->folded_spills, space->failures));
 }
 
 static bool has_recovered(const struct autopsy *autopsy, enum ending ending)

@@ -52,7 +52,13 @@ const struct failures *trace_failures(const struct trace *trace);
 /* After the scan: the last failure, if the program did not recover from it; else NULL. */
 const struct autopsy *trace_fatal_failure(const struct trace *trace);
 
+/* Its part of failures.count. While the program runs, that leaves out the refusals which a retry or
+ * a spill may yet get over, so that the count never falls. */
+uint64_t space_failures(const struct space *space);
+
+/* Call the first for each folded total, and then the second. */
 void failures_add_folded(struct trace *trace, const struct folded_total *total);
+void failures_end_folded(struct trace *trace);
 
 /* What the process held and what it asked for: the least with which it would have gone on. */
 uint64_t autopsy_need(const struct autopsy *autopsy);

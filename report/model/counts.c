@@ -38,7 +38,8 @@ static void count_allocation(const struct change *change, struct counts *counts)
 
     update_share_of_peak(usage);
     amount_add(&usage->totals.live, amount);
-    usage->stream_ordered = event->memory == MEMORY_ASYNC;
+    usage->memory = event->memory;
+    usage->stream_ordered = event->memory == MEMORY_ASYNC || event->memory == MEMORY_GRAPH;
     if (!change->in_range)
         return;
     if (!usage->totals.allocated.blocks)

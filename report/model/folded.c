@@ -22,7 +22,7 @@ static void add_allocations(struct space *space, const struct folded_total *tota
 
     usage->first_ns = first ? total->start_ns : MIN(usage->first_ns, total->start_ns);
     usage->last_ns = MAX(usage->last_ns, total->start_ns);
-    usage->stream_ordered = total->memory == MEMORY_ASYNC;
+    usage->stream_ordered = total->memory == MEMORY_ASYNC || total->memory == MEMORY_GRAPH;
     totals_add(&usage->totals,
                &(struct totals){.allocated = amount,
                                 .freed = amount,
@@ -46,6 +46,7 @@ static void add_total(const struct folded_total *total, void *data)
     trace_counts(trace)->events += total->count;
     trace_counts(trace)->of_kind[total->kind] += total->count;
     if (total->kind == EVENT_ALLOC) {
+        failures_add_folded(trace, total);
         add_allocations(space, total);
     } else if (total->kind == EVENT_SUBALLOC && space->class == CLASS_DEVICE) {
         add_allocations(space_tensors(space), total);
@@ -136,7 +137,10 @@ static bool add_levels(struct trace *trace, GError **error)
 
 bool trace_add_folded(struct trace *trace, GError **error)
 {
-    return !reader_fold(trace->reader).until_id ||
-           (reader_folded_totals(trace->reader, add_total, trace, error) &&
-            add_levels(trace, error));
+    if (!reader_fold(trace->reader).until_id)
+        return true;
+    if (!reader_folded_totals(trace->reader, add_total, trace, error))
+        return false;
+    failures_end_folded(trace);
+    return add_levels(trace, error);
 }

@@ -7,6 +7,9 @@
     X(tallies_pass)      \
     X(totals_pass)       \
     X(growth_pass)       \
+    X(account_pass)      \
+    X(spills_pass)       \
+    X(regrowths_pass)    \
     X(autopsy_pass)      \
     X(level_log_pass)    \
     X(uses_pass)         \

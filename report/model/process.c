@@ -40,6 +40,8 @@ struct process process_read(struct reader *reader, struct symbols *symbols)
         .python = symbols_text(symbols, reader_meta(reader, "python")),
         .pid = process_number(reader, "pid"),
         .start_unix_ns = process_number(reader, "start_unix_ns"),
+        .memory_limit = process_number(reader, "memory_limit"),
+        .spill = process_number(reader, "spill"),
         .simulated = reader_meta(reader, "simulated"),
         .python_frames = process_number(reader, "python_frames"),
     };

@@ -26,6 +26,8 @@ struct process {
     const char *python;   /* the interpreter's version, or empty */
     uint64_t pid;
     uint64_t start_unix_ns;
+    uint64_t memory_limit; /* these two are the options of those names, or 0 */
+    uint64_t spill;
     enum ending ending;
     bool running;
     bool simulated;

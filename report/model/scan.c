@@ -63,6 +63,12 @@ static void count_block(const struct block *block, int sign)
         space->now.outside += bytes;
     if (block->held && block->usage->has_tensors)
         space->now.segments += bytes;
+    if (block->memory == MEMORY_GRAPH)
+        space->now.graphs += bytes;
+    if (block->memory == MEMORY_SPILLED) {
+        space->now.spilled += bytes;
+        return;
+    }
     space->now.rounding += footprint - bytes;
     space->used_bytes += footprint;
     if (block->bare)
@@ -143,14 +149,32 @@ static void set_lock(struct change *change, bool locked)
     change->block = block;
 }
 
+/* NULL for memory that comes from none of the driver's pools. */
+static struct driver_pools *pools_of(struct space *space, enum event_memory memory)
+{
+    return memory == MEMORY_ASYNC   ? &space->stream_pools
+           : memory == MEMORY_GRAPH ? &space->graph_pool
+                                    : NULL;
+}
+
+static void count_reservation(const struct reservation *reservation, int sign)
+{
+    struct driver_pools *pools = pools_of(reservation->space, reservation->memory);
+
+    reservation->space->driver_bytes += (uint64_t)sign * reservation->bytes;
+    if (pools)
+        pools->used += (uint64_t)sign * reservation->bytes;
+}
+
 static void open_reservation(const struct change *change)
 {
     const struct event *event = change->event;
     struct reservation *reservation = g_new(struct reservation, 1);
 
-    *reservation = (struct reservation){event->address, event->bytes, change->space};
+    *reservation =
+        (struct reservation){event->address, event->bytes, change->space, .memory = event->memory};
     table_put(&change->trace->reservations, event->id, reservation);
-    change->space->driver_bytes += event->bytes;
+    count_reservation(reservation, 1);
     change->space->has_arena |= (event->flags & EVENT_ARENA) != 0;
 }
 
@@ -161,7 +185,7 @@ static void close_reservation(struct change *change)
     if (!reservation)
         return;
     change->space = reservation->space;
-    reservation->space->driver_bytes -= reservation->bytes;
+    count_reservation(reservation, -1);
     if (reservation->block) {
         count_block(reservation->block, -1);
         reservation->block->reservation = NULL;
@@ -196,6 +220,22 @@ static void apply_sample(const struct change *change)
         space->capacity = change->event->detail;
 }
 
+static void apply_reserve(const struct change *change)
+{
+    const struct event *event = change->event;
+    struct driver_pools *pools = pools_of(change->space, event->memory);
+
+    if (!pools)
+        return;
+    uint64_t *reserve = map_get(&pools->reserve_of_pool, event->address);
+    if (!reserve)
+        table_put(&pools->reserve_of_pool, event->address, reserve = g_new0(uint64_t, 1));
+    pools->reserved += event->bytes - *reserve;
+    *reserve = event->bytes;
+    if (!event->bytes)
+        g_free(map_remove(&pools->reserve_of_pool, event->address));
+}
+
 static void apply(struct change *change)
 {
     const struct event_kind_info *kind = &event_kinds[change->event->kind];
@@ -205,6 +245,8 @@ static void apply(struct change *change)
         apply_tensor(change, kind->effect);
     else if (change->event->kind == EVENT_SAMPLE)
         apply_sample(change);
+    else if (change->event->kind == EVENT_RESERVE)
+        apply_reserve(change);
     else if (kind->effect == EFFECT_NONE)
         return;
     else if (kind->level == LEVEL_LOCK)
@@ -223,7 +265,10 @@ static void update_levels(struct space *changed)
 {
     struct space *space = changed->parent ? changed->parent : changed;
 
-    space->now.reserved = MAX(space->driver_bytes + space->bare_bytes, space->used_bytes);
+    space->now.pool_idle = saturating_sub(space->stream_pools.reserved, space->stream_pools.used);
+    space->now.graph_idle = saturating_sub(space->graph_pool.reserved, space->graph_pool.used);
+    space->now.reserved = MAX(space->driver_bytes + space->bare_bytes, space->used_bytes) +
+                          space->now.pool_idle + space->now.graph_idle;
     space->now.cached = space->now.reserved - space->used_bytes;
     if (space->tensors)
         space->tensors->now = levels_of_tensors(&space->now);

@@ -29,6 +29,8 @@ void space_free(void *space)
 
     g_ptr_array_unref(own->usages);
     map_clear(&own->usage_of_stack);
+    table_free_values(&own->stream_pools.reserve_of_pool);
+    table_free_values(&own->graph_pool.reserve_of_pool);
     g_free(own);
 }
 

@@ -8,7 +8,7 @@
 
 struct trace;
 
-/* reserved = live + locked + rounding + cached, and nvidia-smi shows reserved + others.
+/* reserved = live - spilled + locked + rounding + cached, and nvidia-smi shows reserved + others.
  * In a space of tensors, `reserved` is their segments, `cached` the idle part of those, and
  * `others` all else on the device. */
 struct levels {
@@ -20,7 +20,25 @@ struct levels {
     uint64_t rounding; /* what live and locked blocks take beyond their requests */
     uint64_t cached;
     uint64_t reserved;
-    uint64_t others; /* at the last sample: contexts, code, and other processes */
+    uint64_t others;     /* at the last sample: contexts, code, and other processes */
+    uint64_t spilled;    /* the part of `live` that is in host memory */
+    uint64_t graphs;     /* the part of `live` that graphs allocated */
+    uint64_t pool_idle;  /* the part of `cached` that stream-ordered pools reserve */
+    uint64_t graph_idle; /* and that the pool for graphs does */
+
+    /* Parts of `others`, kept by the account pass. */
+    uint64_t contexts; /* these two are estimates */
+    uint64_t code;
+    uint64_t bypassed;        /* allocated past the hooks */
+    uint64_t unexplained;     /* this process's, at NVML's last reading */
+    uint64_t other_processes; /* as far as there is evidence */
+};
+
+/* What the driver's stream-ordered pools, or its pool for graphs, hold of one device. */
+struct driver_pools {
+    uint64_t reserved;
+    uint64_t used; /* by the reservations that stand for their blocks */
+    struct map reserve_of_pool;
 };
 
 /* One device's allocations, one device's tensors, or all of a process's pinned or managed memory.
@@ -44,6 +62,11 @@ struct space {
     uint64_t driver_bytes; /* in reservations */
     uint64_t used_bytes;   /* the footprints of blocks */
     uint64_t bare_bytes;   /* the footprints of blocks whose reservation is not in the trace */
+    struct driver_pools stream_pools, graph_pool;
+
+    /* Kept by the autopsy pass; see space_failures(). */
+    uint64_t failures;
+    uint64_t folded_spills;
 
     /* Kept by the totals pass. */
     struct levels at_peak; /* when `live` was first at its highest */
@@ -72,6 +95,7 @@ struct usage {
     uint64_t last_ns;
     uint64_t longest_ns; /* the life of any block that was freed */
     uint64_t peaks_seen;
+    uint8_t memory;      /* of its latest block */
     bool stream_ordered; /* its blocks come from the driver's own pool */
 };
 
@@ -81,6 +105,7 @@ struct reservation {
     uint64_t bytes;
     struct space *space;
     struct block *block;
+    uint8_t memory;
 };
 
 /* An allocation or a tensor, for as long as it is held or locked. */

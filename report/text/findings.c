@@ -49,8 +49,9 @@ static void print_autopsy(const struct autopsy *autopsy, FILE *out)
         {levels->live - levels->segments, levels->segments ? "of other allocations" : "live"},
         {levels->locked, "locked"},
         {levels->rounding, "rounding"},
-        {levels->cached, "cached"},
-        {levels->others, "by others"},
+        {levels->cached - levels->pool_idle - levels->graph_idle, "cached"},
+        {levels->pool_idle + levels->graph_idle, "idle in the driver's pools"},
+        {levels->others, "by contexts, code and others"},
     };
     unsigned shown = 0;
 

@@ -1,4 +1,5 @@
 src_libcommand_la_SOURCES += \
+	report/text/accounts.c \
 	report/text/check.c report/text/check.h \
 	report/text/data.c report/text/data.h \
 	report/text/diff.c report/text/diff.h \
@@ -11,8 +12,9 @@ src_libcommand_la_SOURCES += \
 	report/text/sections.c \
 	report/text/sites.c \
 	report/text/summary.c report/text/summary.h \
-	report/text/training.c \
-	report/text/totals.c
+	report/text/top.c report/text/top.h \
+	report/text/totals.c \
+	report/text/training.c
 
 src_libcommand_la_SOURCES += \
 	report/findings/fixes.c report/findings/fixes.h \

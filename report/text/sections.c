@@ -7,6 +7,7 @@
     X(plan_section)      \
     X(sites_section)     \
     X(training_section)  \
+    X(accounts_section)  \
     X(phases_section)    \
     X(processes_section) \
     X(gpus_section)      \

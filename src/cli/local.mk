@@ -5,6 +5,7 @@ src_libcommand_la_SOURCES += \
 	src/cli/diff.c \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/export.c \
+	src/cli/follow.c src/cli/follow.h \
 	src/cli/import.c \
 	src/cli/info.c \
 	src/cli/input.c src/cli/input.h \

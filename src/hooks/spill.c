@@ -117,7 +117,7 @@ static bool finish(const struct record_call *call, CUresult result, enum live_ta
                  "slower; --spill allows %" PRIu64 " MiB",
                  event.device, options_of_process()->spill >> 20);
     event.memory = MEMORY_SPILLED;
-    event.detail = event.bytes;
+    event.detail = 0; /* it reserves nothing on the device */
     ledger_open(call, table, context, event);
     return true;
 }

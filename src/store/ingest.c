@@ -331,8 +331,10 @@ static int64_t widen_cupti_id(struct ingest *ingest, uint32_t id)
 static bool add_activity(struct ingest *ingest, const void *payload, size_t bytes)
 {
     const struct spool_activity *activity = payload;
+    const char *memory = activity->name + strlen(activity->name) + 1;
+    bool has_memory = activity->kind == ACTIVITY_MEMORY &&
+                      memchr(memory, 0, bytes - (size_t)(memory - (const char *)payload));
 
-    (void)bytes;
     if (activity->kind < ACTIVITY_DRIVER || activity->kind > ACTIVITY_MEMSET ||
         activity->start_ns >= MAX_NUMBER || activity->end_ns >= MAX_NUMBER)
         return false;
@@ -341,7 +343,7 @@ static bool add_activity(struct ingest *ingest, const void *payload, size_t byte
     int64_t cupti_id = widen_cupti_id(ingest, activity->cupti_correlation);
     DB_RUN(ingest->db, "add_activity", activity->kind, name_id, activity->start_ns,
            activity->end_ns, activity->device, activity->address, activity->bytes, activity->thread,
-           cupti_id);
+           cupti_id, has_memory ? db_name(ingest->db, memory) : 0);
     ingest_time(ingest, activity->end_ns);
     return true;
 }

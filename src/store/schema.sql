@@ -85,7 +85,8 @@ CREATE TABLE IF NOT EXISTS stack_sites (stack_id INTEGER PRIMARY KEY, depth INTE
 -- cupti_id is CUPTI's own correlation id, widened so that it does not wrap at 32 bits.
 CREATE TABLE IF NOT EXISTS activity_rows (
     id INTEGER PRIMARY KEY, kind INTEGER, name_id INTEGER, start_ns INTEGER, duration_ns INTEGER,
-    device INTEGER, address INTEGER, bytes INTEGER, thread INTEGER, cupti_id INTEGER
+    device INTEGER, address INTEGER, bytes INTEGER, thread INTEGER, cupti_id INTEGER,
+    memory_id INTEGER -- in `names`
 );
 CREATE TABLE IF NOT EXISTS activity_links (
     cupti_id INTEGER PRIMARY KEY, correlation INTEGER NOT NULL

@@ -54,7 +54,8 @@ INSERT INTO gaps VALUES (?, ?, ?);
 SELECT CAST(total(lost) AS INTEGER) FROM gaps;
 -- name: add_activity
 INSERT INTO activity_rows VALUES (NULL, ?1, nullif(?2, 0), nullif(?3, 0),
-    CASE WHEN ?4 >= ?3 THEN ?4 - ?3 END, nullif(?5, -1), nullif(?6, 0), ?7, nullif(?8, 0), ?9);
+    CASE WHEN ?4 >= ?3 THEN ?4 - ?3 END, nullif(?5, -1), nullif(?6, 0), ?7, nullif(?8, 0), ?9,
+    nullif(?10, 0));
 -- name: add_link
 INSERT OR REPLACE INTO activity_links VALUES (?, ?);
 -- name: open_range

@@ -82,7 +82,8 @@ SELECT (SELECT name FROM activity_kinds WHERE id = a.kind) AS kind,
        (SELECT name FROM names WHERE id = a.name_id) AS name,
        a.start_ns, a.start_ns + a.duration_ns AS end_ns, a.device, a.bytes,
        l.correlation AS correlation_id,
-       a.address, a.thread
+       a.address, a.thread,
+       (SELECT name FROM names WHERE id = a.memory_id) AS memory
 FROM activity_rows AS a LEFT JOIN activity_links AS l USING (cupti_id);
 
 -- NVTX ranges. thread is NULL for one that covers the process, end_ns for one that is still open.

@@ -64,6 +64,7 @@ EXTRA_DIST += $(AUTO_FREE_FILES:.shared=.c)
 $(AUTO_FREE_FILES): PROGRAM_LIBS = -lcuda -lnvrtc
 $(AUTO_FREE_FILES): | src/sim/libnvrtc.la
 
+include tests/programs/accounting/local.mk
 include tests/programs/behaviour/local.mk
 include tests/programs/hooks/local.mk
 include tests/programs/record/local.mk

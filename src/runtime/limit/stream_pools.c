@@ -294,9 +294,10 @@ static bool graph_has_room(const struct limit_graph *graph)
 {
     for (int trimmed = 0; trimmed < 2; trimmed++) {
         uint64_t reserved = graphs_reserved(graph->device);
+        uint64_t growth =
+            graph->need > reserved ? round_up(graph->need - reserved, GROWTH_STEP) : 0;
 
-        if (limit_held(graph->device) + (graph->need > reserved ? graph->need - reserved : 0) <=
-            limit_bytes())
+        if (limit_held(graph->device) + growth <= limit_bytes())
             return true;
         stream_pools_trim(graph->device);
     }

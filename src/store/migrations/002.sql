@@ -3,6 +3,8 @@
 ALTER TABLE event_kinds ADD opens_level INTEGER;
 ALTER TABLE event_kinds ADD ref_level INTEGER;
 
+ALTER TABLE activity_rows ADD memory_id INTEGER;
+
 ALTER TABLE modules ADD no_lines TEXT;
 
 -- Format 1 kept only the sum, so the mean is the most that is known to have been reached.

@@ -1,0 +1,41 @@
+/* With --spill, a site's blocks went to host memory. */
+#include "report/findings/words.h"
+#include "report/model/account.h"
+#include "report/model/spills.h"
+#include "report/model/table.h"
+
+static void examine(struct findings *findings, const struct trace *trace)
+{
+    TABLE_EACH (struct spill, spill, trace_spills(trace)) {
+        struct finding piece =
+            finding_about_usage(spill->usage, (struct amount){spill->blocks, spill->peak});
+
+        piece.first_ns = spill->first_ns;
+        piece.last_ns = spill->last_ns;
+        if (spill->blocks)
+            findings_add(findings, piece);
+    }
+}
+
+static void describe(const struct finding *finding, GString *text, GString *advice)
+{
+    const struct space *space = finding->space;
+    const struct account *account = space_account(space);
+    uint64_t besides = account->peak.contexts + account->peak.code + account->peak.bypassed;
+
+    say(text,
+        "Spill: %s put %s in host memory, up to %s at once, since device %d was full. The job "
+        "needs a device with at least %s",
+        finding_site(finding), text_count(finding->count, "block").s, text_bytes(finding->bytes).s,
+        space->device, text_bytes(space->at_peak.live + space->at_peak.rounding + besides).s);
+    if (besides)
+        say(text, ", with an estimated %s beside its allocations", text_bytes(besides).s);
+    say(text, "; this one offered %s.", text_bytes(space->capacity).s);
+    say(advice,
+        "Use a device of that size, or hold %s less at the peak. The device reaches spilled blocks "
+        "across the bus, far more slowly than its own memory.",
+        text_bytes(account->peak_spilled).s);
+}
+
+const struct finding_kind spill_finding = {
+    .name = "spill", .rank = RANK_FAILURE, .shown = 5, .examine = examine, .describe = describe};

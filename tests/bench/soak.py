@@ -1,0 +1,93 @@
+"""Runs a service for many events under --max-trace-size, with a follower that writes metrics, and
+shows the memory of the program, the writer and the follower as it goes."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+STAGES = 10
+KIB, MIB = 2**10, 2**20
+# By the third stage the trace has reached its limit. From then on, flat means within this much.
+SETTLED = 3
+ALLOWED_PART, ALLOWED_BYTES = 0.15, 2 * MIB
+
+
+def peak_memory(pid: int) -> int:
+    """The most that has been resident, mapped files included."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    found = re.search(r"VmHWM:\s*(\d+)", status) or re.search(r"VmRSS:\s*(\d+)", status)
+    assert found
+    return int(found[1]) * KIB
+
+
+def writer_of(spool: Path) -> int:
+    wanted = f"write-trace\0{spool}\0".encode()
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "cmdline").read_bytes().endswith(wanted):
+                return int(process.name)
+        except OSError:
+            continue
+    sys.exit("the trace has no writer")
+
+
+def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
+    """The memory of the three processes after each stage."""
+    gpuheap, trace, metrics = build / "gpuheap", folder / "soak.sqlite", folder / "soak.prom"
+    run = [str(gpuheap), "run", "--simulate", "--no-report", f"--max-trace-size={limit}"]
+    run += ["-o", str(trace), str(build / "tests/bench/soak_server.shared")]
+    follow = [str(gpuheap), "export", str(trace), "--format=prometheus", "--interval=250ms"]
+    rows = []
+    with subprocess.Popen(run, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdin and server.stdout
+        program = int(server.stdout.readline())
+        with subprocess.Popen([*follow, "-o", str(metrics)]) as follower:
+            print("    events  seconds   program    writer  follower     trace")
+            start = time.monotonic()
+            for stage in range(1, STAGES + 1):
+                print(events // STAGES, file=server.stdin, flush=True)
+                server.stdout.readline()
+                pids = [program, writer_of(Path(f"{trace}.spool")), follower.pid]
+                rows.append([peak_memory(pid) for pid in pids])
+                sizes = [f"{size / MIB:6.1f} MiB" for size in [*rows[-1], trace.stat().st_size]]
+                done = stage * (events // STAGES)
+                print(f"{done:10} {time.monotonic() - start:8.1f}{''.join(sizes)}", flush=True)
+            server.stdin.close()
+    if server.returncode or follower.returncode:
+        sys.exit("the program or its follower failed")
+
+    summary = json.loads(subprocess.check_output([gpuheap, "summary", "--json", trace]))
+    counted = re.search(r"^gpuheap_allocations_total\S* (\d+)", metrics.read_text(), re.M)
+    print(f"{summary['allocations']} allocations, {summary['lost_events']} lost events")
+    if not counted or int(counted[1]) != summary["allocations"]:
+        sys.exit("the follower's count of allocations is not the summary's")
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--events", type=int, default=50_000_000)
+    parser.add_argument("--max-trace-size", default="64M")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        build, limit = arguments.build.resolve(), arguments.max_trace_size
+        rows = soak(build, Path(folder).resolve(), arguments.events, limit)
+    names = ["program", "writer", "follower"]
+    growing = [
+        name
+        for name, settled, last in zip(names, rows[SETTLED - 1], rows[-1], strict=True)
+        if last > settled * (1 + ALLOWED_PART) + ALLOWED_BYTES
+    ]
+    if growing:
+        sys.exit(f"not flat: the {' and the '.join(growing)}")
+    print("flat")
+
+
+if __name__ == "__main__":
+    main()

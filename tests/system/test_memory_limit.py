@@ -1,0 +1,48 @@
+"""--memory-limit. The programs check what they really hold against the simulator's NVML."""
+
+import pytest
+from harness import gpuheap, query
+from system.accounting import MIB, line, only, traced
+from system.reports import summary
+
+
+def limited(case, *options, **keywords):
+    return traced("limit", case, "--memory-limit=256M", *options, **keywords)
+
+
+@pytest.mark.parametrize("options", ["--pool=blocks", "--pool=arena", "--pool=off", "--no-record"])
+@pytest.mark.parametrize("case", ["shown", "each_family", "racing", "destroyed"])
+def test_the_limit_holds(case, options):
+    assert limited(case, options).stdout.endswith("done\n")
+
+
+def test_each_device_has_its_own():
+    limited("per_device", device="devices=2,memory=1G")
+
+
+def test_every_family_fails_with_the_limit_as_its_reason():
+    limited("each_family")
+    failures = query("SELECT DISTINCT memory, reason FROM events WHERE kind = 'oom'")
+    families = {"device", "pitched", "async", "virtual", "array", "managed", "graph"}
+    assert set(failures) == {(family, "limit") for family in families}
+    found = [f for f in summary("trace.sqlite")["findings"] if f["autopsy"]]
+    assert {each["autopsy"]["cause"] for each in found} == {"limit"}
+
+
+def test_the_autopsy_names_the_limit():
+    limited("too_much", status=1)
+    found = only(summary("trace.sqlite")["findings"], kind="out_of_memory")
+    assert found["site"]["line"] == line("limit.c", "/* over the limit */")
+    assert (found["autopsy"]["cause"], found["autopsy"]["capacity_bytes"]) == ("limit", 256 * MIB)
+    assert "by at least 44.0 MiB" in found["advice"]
+
+
+def test_a_smaller_device_is_not_the_limits_fault():
+    limited("too_much", device="memory=220M", status=1)
+    found = only(summary("trace.sqlite")["findings"], kind="out_of_memory")
+    assert (found["autopsy"]["cause"], found["autopsy"]["capacity_bytes"]) == ("live_data", 220 * MIB)
+
+
+@pytest.mark.parametrize(("size", "words"), [("24", "unit missing"), ("half", "is not a size")])
+def test_a_bad_limit_is_refused(size, words):
+    assert words in gpuheap("run", "--memory-limit", size, "true", status=2).stderr
