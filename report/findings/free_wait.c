@@ -40,7 +40,7 @@ static void describe(const struct finding *finding, GString *text, GString *advi
         say(text, "summed over the threads of a run of %s.", text_duration(finding->span_ns).s);
     else
         say(text, "%s of the run.", text_percent(finding->saves_ns, finding->span_ns).s);
-    say(advice, "Keep the buffer, or try --free async: the thread could do up to %s of other work.",
+    say(advice, "Keep the buffer, or try --free auto: the thread could do up to %s of other work.",
         text_duration(finding->saves_ns).s);
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/guest.h"
 #include "base/lock_order.h"
-#include "base/message.h"
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "record/record.h"
@@ -202,11 +201,8 @@ void owed_wait_give_up(const char *reason)
     if (given_up)
         return;
     owed_wait_suspend();
-    if (atomic_exchange(&given_up, true))
-        return;
-    record_meta("frees_wait_because", reason);
-    if (owing)
-        message("%s, so frees wait from now on", reason);
+    if (!atomic_exchange(&given_up, true))
+        record_meta("frees_wait_because", reason);
 }
 
 void owed_wait_forget_context(CUcontext context)

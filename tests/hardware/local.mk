@@ -4,7 +4,8 @@ HARDWARE = tests/hardware
 HARDWARE_TEXT = $(HARDWARE)/check $(HARDWARE)/claim.sh
 hardware_stems = $(patsubst $(srcdir)/%,%,$(basename $(wildcard $(srcdir)/$(HARDWARE)/$1)))
 HARDWARE_PROBES = $(call hardware_stems,driver/*.c)
-HARDWARE_CALLERS = $(call hardware_stems,programs/*.c) examples/api/expression
+HARDWARE_CALLERS = $(call hardware_stems,programs/*.c) examples/api/expression \
+	tests/programs/generated
 if HAVE_NVCC
 HARDWARE_PROBES += $(call hardware_stems,driver/*.cu)
 HARDWARE_CALLERS += $(call hardware_stems,programs/*.cu) examples/solver
@@ -21,6 +22,8 @@ CLEANFILES += $(HARDWARE_BUILT)
 EXTRA_DIST += $(HARDWARE_TEXT) $(HARDWARE)/claims $(HARDWARE)/driver $(HARDWARE)/programs
 $(HARDWARE_BUILT): $(BEHAVIOUR)/cases.h $(BEHAVIOUR)/driver.h $(HARDWARE)/driver/probe.h
 $(HARDWARE_BUILT): PROGRAM_LIBS = -lcuda
+tests/programs/generated.shared tests/programs/generated.nvidia: | src/sim/libnvrtc.la
+tests/programs/generated.shared tests/programs/generated.nvidia: PROGRAM_LIBS = -lcuda -lnvrtc
 examples/api/expression.shared examples/api/expression.nvidia: libgpuheap.la
 examples/api/expression.shared examples/api/expression.nvidia: PROGRAM_LIBS = -L.libs -lgpuheap
 

@@ -123,6 +123,29 @@ static void query_before_later_work(void)
     EXPECT(cudaEventQuery(after) == cudaErrorNotReady);
 }
 
+static void half_visible(void)
+{
+    for (int i = 0; i < 2 * PAIRS; i++) {
+        if (i % 2)
+            stall(0);
+        OK(cudaFree(allocate(MIB)));
+    }
+}
+
+static void fault(void)
+{
+    CUmodule module;
+    CUfunction kernel;
+    void *block = allocate(MIB);
+
+    OK(cuModuleLoadData(&module, ".version 7.0\n.entry k() {}"));
+    OK(cuModuleGetFunction(&kernel, module, "k"));
+    OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    printf("%d ", cudaFree(block));
+    printf("%d ", cudaDeviceSynchronize());
+    printf("%d\n", cudaMalloc(&block, MIB));
+}
+
 static char *written_last;
 
 static void look_at_exit(void)
@@ -141,4 +164,5 @@ static void exit_after_a_free(void)
 MAIN(CASE(legacy_stream, ""), CASE(other_stream, ""), CASE(pinned_memory_untouched, ""),
      CASE(after_a_reset, ""), CASE(after_a_capture, ""), CASE(ipc, ""), CASE(peer_access, ""),
      CASE(rdma_pointer, ""), CASE(rdma_context, ""), CASE(rdma_library, ""),
-     CASE(query_before_later_work, ""), CASE(exit_after_a_free, ""))
+     CASE(query_before_later_work, ""), CASE(half_visible, ""), CASE(fault, ""),
+     CASE(exit_after_a_free, ""))

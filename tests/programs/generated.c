@@ -206,6 +206,13 @@ static void record_and_follow(void)
     }
 }
 
+/* The legacy stream and the two blocking ones wait for each other. */
+static bool must_be_idle(int stream)
+{
+    return !stream_busy[stream] &&
+           (stream > 2 || !(stream_busy[0] || stream_busy[1] || stream_busy[2]));
+}
+
 static void query(void)
 {
     int stream = any_stream();
@@ -214,7 +221,7 @@ static void query(void)
 
     if (!has(QUERIES))
         return;
-    if (which == 0 && !stream_busy[stream])
+    if (which == 0 && must_be_idle(stream))
         printf("%d stream %d\n", step, cudaStreamQuery(streams[stream]));
     if (which == 1 && events[first].busy == IDLE)
         printf("%d event %d\n", step, cudaEventQuery(events[first].handle));

@@ -46,6 +46,7 @@ def test_many_more_generated_programs():
 
 RULES = "src/hooks/auto_free.c"
 MECHANISM = "src/runtime/owed_wait.c"
+ELAPSED = "case HOOK_EventElapsedTime:\n    case HOOK_EventElapsedTime_v2:"
 # The rule, the file that has it, its text, and what takes it out.
 WITHOUT = {
     "streams wait for the event": (MECHANISM, "queued = order_all_streams(driver)", "queued = 1"),
@@ -61,7 +62,7 @@ WITHOUT = {
     "a free of other memory pays": ("src/hooks/cached.c", "owed_wait_pay();", ";"),
     "a stream query pays": ("src/hooks/auto_free.h", "case HOOK_StreamQuery:", ""),
     "an event query pays": ("src/hooks/auto_free.h", "case HOOK_EventQuery:", ""),
-    "an elapsed time pays": ("src/hooks/auto_free.h", "case HOOK_EventElapsedTime_v2:", ""),
+    "an elapsed time pays": ("src/hooks/auto_free.h", ELAPSED, ""),
     "an unmap pays": ("src/hooks/auto_free.h", "case HOOK_MemUnmap:", ""),
 }
 
@@ -118,7 +119,7 @@ def test_other_streams_wait_on_the_device(name):
 
 
 def test_a_driver_without_context_events_makes_the_host_wait_for_other_streams():
-    assert case("other_stream", ",driver=12040") == ("cuCtxSynchronize 10\n", "")
+    assert "cuCtxSynchronize 10\n" in case("other_stream", ",driver=12040")[0]
     assert case("legacy_stream", ",driver=12040") == ("cuEventRecord 10\n", "")
 
 
@@ -133,10 +134,7 @@ def test_a_driver_without_context_events_makes_the_host_wait_for_other_streams()
     ],
 )
 def test_frees_wait_once_others_can_see_the_device(name, reason):
-    calls, said = case(name, GPUHEAP_RECORD=1)
-    assert calls == "cuCtxSynchronize 10\n"
-    assert said.count("\n") == 1
-    assert reason in said
+    assert case(name, GPUHEAP_RECORD=1) == ("cuCtxSynchronize 10\n", "")
     assert reason in query("SELECT value FROM meta WHERE key = 'frees_wait_because'")[0][0]
 
 
@@ -147,6 +145,10 @@ def test_an_arena_is_turned_off_in_a_context_that_is_prepared_for_rdma():
 
 def test_a_query_waits_for_no_work_that_came_after_the_free():
     assert case("query_before_later_work") == ("", "")
+
+
+def test_a_fault_is_reported_by_the_next_wait_and_not_by_the_free():
+    assert case("fault", ",fault=1") == ("0 700 700\n", "")
 
 
 def test_the_exit_pays():

@@ -106,6 +106,8 @@ def each_case_in_each_mode():
         for mode in MODES:
             if mode.endswith("async") and "sync-only" in case.marks:
                 continue
+            if mode.endswith("auto") and "faults" in case.marks:
+                continue  # the error comes later, as test_auto_free.py shows
             if mode.startswith("arena") and case.name in NOT_ON_THE_ARENA:
                 continue
             # Poison would touch every page of a full device.

@@ -1,0 +1,55 @@
+"""The line with which `gpuheap run` says what the cache gained."""
+
+import re
+import statistics
+
+import pytest
+from harness import PROGRAMS, query, run
+from system.steps import RUN, steps
+
+UNITS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+AUTO_FREE = PROGRAMS / "auto_free.shared"
+
+
+def gain(*command):
+    lines = run(*RUN, *command).stderr.splitlines()
+    assert lines[-1].startswith("gpuheap: trace: ")
+    return lines[-2].removeprefix("gpuheap: ")
+
+
+@pytest.mark.parametrize("limit", ["2G", "1M"])
+def test_each_hit_is_priced_by_the_measured_calls(limit):
+    line = gain("--max-trace-size", limit, *steps("churn 60000"))
+    pattern = r"the cache served ([\d,]+) of 60,000 allocations and saved [a-z ]+ ([\d.]+) (\w+) of"
+    hits, figure, unit = re.match(pattern, line).groups()
+    calls = query("SELECT detail FROM event_rows WHERE kind = 8")
+    assert int(hits.replace(",", "")) == 60000 - len(calls)
+    saved = (60000 - len(calls)) * statistics.median_low(ns for (ns,) in calls)
+    assert float(figure) * UNITS[unit] == pytest.approx(saved, rel=0.01)
+    assert "very roughly" in line
+    assert "not counting the spared frees" in line
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (steps("leak 100 leak 200"), "the cache cannot help this program: it frees nothing"),
+        (steps("churn 1"), "the cache cannot help this program: no allocation could reuse"),
+        (["--pool", "off", *steps("churn 9")], "the cache was off, and saved nothing"),
+        (["--pool", "arena", *steps("churn 9")], "the cache served 8 of 9 allocations, but no"),
+    ],
+)
+def test_it_says_why_there_is_no_figure(command, expected):
+    assert gain(*command).startswith(expected)
+
+
+def test_it_counts_the_waits_that_free_auto_would_spare_as_that_does():
+    waited = gain(AUTO_FREE, "half_visible")
+    assert re.search(r"; 20 frees waited .+, and --free auto would have spared 10 of them", waited)
+    spared = gain("--free", "auto", AUTO_FREE, "half_visible")
+    assert spared.endswith("; --free auto spared 10 of 20 frees their wait")
+
+
+def test_it_says_why_free_auto_gave_up():
+    line = gain("--free", "auto", AUTO_FREE, "ipc")
+    assert line.endswith("spared 0 of 12 frees their wait, as the program calls cuIpcGetMemHandle")
