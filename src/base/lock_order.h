@@ -8,15 +8,20 @@
 #define GPUHEAP_BASE_LOCK_ORDER_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 enum lock_rank {
     LOCK_PRIMARY,   /* hooks/primary.c: a device's primary context */
     LOCK_CLAIMS,    /* device/claim.c: what the arrays hold */
+    LOCK_TRACE,     /* record/record.c: starting and stopping a trace */
     LOCK_SETTINGS,  /* base/options.c: changing the options */
+    LOCK_STACKS,    /* record/stack.c: the known stacks and modules */
     LOCK_LIMIT,     /* runtime/limit: what counts towards --memory-limit */
     LOCK_RESERVES,  /* one of runtime/reserves.c, runtime/estimates.c and hooks/graph_memory.c */
     LOCK_RELEASES,  /* record/release.c: the frees that are inside the driver */
     LOCK_OWED_WAIT, /* runtime/owed_wait.c: queueing the event that stands for a wait */
+    LOCK_JOIN,      /* record/join.c; CUPTI calls in with a lock of its own held */
+    LOCK_RANGES,    /* record/ranges.c: the NVTX ranges of the whole process */
     LOCK_SPOOL,     /* record/spool.c; its holder may wait for the trace's writer */
 
     /* The spinlocks. They share a rank, so no other lock is taken under one. */
@@ -56,6 +61,16 @@ static inline void mutex_take(pthread_mutex_t *mutex, enum lock_rank rank)
 {
     lock_order_enter(rank);
     pthread_mutex_lock(mutex);
+}
+
+/* For an error-checking mutex. False if this thread holds it already, as when a signal's handler
+ * calls exit() while its thread was recording. */
+static inline bool mutex_take_unless_held(pthread_mutex_t *mutex, enum lock_rank rank)
+{
+    if (pthread_mutex_lock(mutex))
+        return false;
+    lock_order_enter(rank);
+    return true;
 }
 
 static inline void mutex_give(pthread_mutex_t *mutex, enum lock_rank rank)

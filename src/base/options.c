@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/environment.h"
+#include "base/lock_order.h"
 #include "base/message.h"
 #include "base/output.h"
 
@@ -229,12 +230,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void options_acquire(void)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_SETTINGS);
 }
 
 void options_release(void)
 {
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SETTINGS);
 }
 
 void options_after_fork(void)

@@ -12,6 +12,7 @@
 
 #include "base/environment.h"
 #include "driver/driver.h"
+#include "driver/libraries.h"
 
 _Thread_local bool loader_inside;
 _Atomic int loader_preload_answer = -1;
@@ -98,7 +99,7 @@ static int match_library(struct dl_phdr_info *info, size_t size, void *data)
 
 bool loader_is_mapped(const char *prefix, char *path)
 {
-    return dl_iterate_phdr(match_library, &(struct search){prefix, path});
+    return libraries_each(match_library, &(struct search){prefix, path});
 }
 
 static bool listed_in_preload_file(const char *name)

@@ -12,6 +12,7 @@
 
 #include "base/environment.h"
 #include "driver/driver.h"
+#include "driver/libraries.h"
 #include "driver/loader.h"
 
 static uintptr_t page_of(uintptr_t address)
@@ -50,7 +51,7 @@ static void hide_soname(void *handle)
         if (entry->d_tag != DT_SONAME || mprotect(page, 1, PROT_READ | PROT_WRITE))
             continue;
         entry->d_un.d_val++;
-        if (dl_iterate_phdr(is_protected, page))
+        if (libraries_each(is_protected, page))
             mprotect(page, 1, PROT_READ);
     }
 }

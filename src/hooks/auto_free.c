@@ -3,6 +3,7 @@
 #include <link.h>
 #include <string.h>
 
+#include "driver/libraries.h"
 #include "hooks/session.h"
 #include "hooks/work.h"
 #include "record/live.h"
@@ -104,7 +105,7 @@ static int find_dma_library(struct dl_phdr_info *library, size_t size, void *dat
 
 void auto_free_look_for_dma(void)
 {
-    if (dl_iterate_phdr(find_dma_library, &(bool){true}) > 0)
+    if (libraries_each(find_dma_library, &(bool){true}) > 0)
         owed_wait_give_up("the program has loaded a library for RDMA or GPUDirect");
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "record/ids.h"
+
 #define MAX_BYTES ((size_t)256 << 20)
 
 /* Keys are event ids, but for these. */
@@ -20,10 +22,12 @@ struct role {
 
 static uint64_t key_of_state(const struct event *event)
 {
-    uint64_t what[] = {event->kind, (uint64_t)event->device, event->memory, event->reason,
-                       event->address};
+    struct digest digest = {0};
 
-    return STATE_KEY | map_hash((const char *)what, sizeof(what)) % STATE_KEY;
+    digest_add(&digest, &event->address, sizeof(event->address));
+    digest_add(&digest, &event->device, sizeof(event->device));
+    digest_add(&digest, (uint8_t[]){event->kind, event->memory, event->reason}, 3);
+    return STATE_KEY | digest.key % STATE_KEY;
 }
 
 static struct role role_of_event(struct backlog *backlog, const struct event *event)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/lock_order.h"
 #include "record/spool.h"
 
 #define CAPACITY 16384
@@ -38,7 +39,7 @@ static struct call {
     _Atomic uint64_t correlation, start_ns, end_ns;
 } calls[CAPACITY];
 
-static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP; /* see spool.c */
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct items events, records;
 static atomic_size_t new_events;
 
@@ -154,14 +155,14 @@ static void write_links(uint64_t waited_until_ns)
 
 void join_write_links(uint64_t now_ns, bool last)
 {
-    if (pthread_mutex_lock(&lock))
+    if (!mutex_take_unless_held(&lock, LOCK_JOIN))
         return;
     new_events = 0;
     write_links(last ? UINT64_MAX : earlier(now_ns, RECORD_PATIENCE_NS));
     /* Where CUPTI leaves out many records, their events must not crowd out new ones. */
     sweep(&events,
           last || events.count > CAPACITY / 2 ? now_ns : earlier(now_ns, EVENT_PATIENCE_NS));
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_JOIN);
 }
 
 /* The driver's side of a block is its reservation. Memory from the driver's own pools has none. */
@@ -176,7 +177,7 @@ static bool has_a_record(const struct event *event)
 
 void join_add_event(const struct event *event)
 {
-    if (!has_a_record(event) || pthread_mutex_lock(&lock))
+    if (!has_a_record(event) || !mutex_take_unless_held(&lock, LOCK_JOIN))
         return;
     if (events.count < CAPACITY)
         events.all[events.count++] =
@@ -184,18 +185,18 @@ void join_add_event(const struct event *event)
                           .correlation = event->correlation,
                           .release = event_kinds[event->kind].effect == EFFECT_CLOSES};
     new_events++;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_JOIN);
 }
 
 void join_add_record(uint32_t cupti_correlation, uint64_t address, bool release, uint64_t time_ns)
 {
-    if (pthread_mutex_lock(&lock))
+    if (!mutex_take_unless_held(&lock, LOCK_JOIN))
         return;
     if (records.count == CAPACITY)
         write_links(UINT64_MAX);
     records.all[records.count++] =
         (struct item){address, time_ns, time_ns, cupti_correlation, release};
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_JOIN);
 }
 
 bool join_is_due(void)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "driver/libraries.h"
 #include "record/deleted.h"
 #include "record/ids.h"
 #include "record/spool.h"
@@ -45,7 +46,7 @@ uint64_t modules_change_count(void)
 {
     uint64_t changes = 0;
 
-    dl_iterate_phdr(count_changes, &changes);
+    libraries_each(count_changes, &changes);
     return changes;
 }
 
@@ -102,7 +103,7 @@ static int is_go_at(struct dl_phdr_info *info, size_t size, void *address)
 
 bool modules_is_go(uintptr_t address)
 {
-    return dl_iterate_phdr(is_go_at, (void *)address);
+    return libraries_each(is_go_at, (void *)address);
 }
 
 /* dlopen() adds to the end of the list, so all that comes before the loader itself was there at the
@@ -141,7 +142,7 @@ void modules_refresh(void (*unloaded)(uintptr_t start, uintptr_t end))
         return;
     table.changes = changes;
     table.refreshes++;
-    dl_iterate_phdr(note_module, &(bool){getauxval(AT_BASE) != 0});
+    libraries_each(note_module, &(bool){getauxval(AT_BASE) != 0});
     for (struct module **link = &table.list, *module; (module = *link);) {
         if (module->seen_in == table.refreshes) {
             link = &module->next;

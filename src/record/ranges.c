@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "base/map.h"
 #include "base/speed.h"
 #include "record/describe.h"
@@ -265,7 +266,7 @@ uint64_t ranges_start(const char *domain, const char *name)
 {
     if (!is_set_up())
         return 0;
-    pthread_mutex_lock(&started.lock);
+    mutex_take(&started.lock, LOCK_RANGES);
     if (started.list.count == MAX_STARTED)
         map_remove(&started.by_handle, cut_one(&started.list));
 
@@ -277,17 +278,17 @@ uint64_t ranges_start(const char *domain, const char *name)
     } else if (range) {
         close_range(&started.list, range);
     }
-    pthread_mutex_unlock(&started.lock);
+    mutex_give(&started.lock, LOCK_RANGES);
     return range ? handle : 0;
 }
 
 void ranges_end(uint64_t id)
 {
-    pthread_mutex_lock(&started.lock);
+    mutex_take(&started.lock, LOCK_RANGES);
     struct range *range = map_remove(&started.by_handle, id);
     if (range)
         close_range(&started.list, range);
-    pthread_mutex_unlock(&started.lock);
+    mutex_give(&started.lock, LOCK_RANGES);
 }
 
 static void write_list(const struct list *list)
@@ -299,10 +300,10 @@ static void write_list(const struct list *list)
 void ranges_write_open(void)
 {
     if (started.unwritten) {
-        pthread_mutex_lock(&started.lock);
+        mutex_take(&started.lock, LOCK_RANGES);
         started.unwritten = false;
         write_list(&started.list);
-        pthread_mutex_unlock(&started.lock);
+        mutex_give(&started.lock, LOCK_RANGES);
     }
     if (this_thread)
         write_list(&this_thread->list);

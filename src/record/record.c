@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "base/message.h"
 #include "base/output.h"
 #include "base/run_socket.h"
@@ -62,8 +63,7 @@ static const char *open_trace(const struct options *options)
 
     if (why)
         return fail("use the output", options->output, why);
-    int error =
-        watching_forks ? 0 : pthread_atfork(stack_before_fork, stack_after_fork, abandon_in_child);
+    int error = watching_forks ? 0 : pthread_atfork(NULL, NULL, abandon_in_child);
     watching_forks = !error;
     if (error || (error = output_create(trace)))
         return fail("create", trace, strerror(error));
@@ -89,7 +89,7 @@ static const char *start(bool cuda, bool only_once)
     if (cuda && driver_get() && options->cupti != CUPTI_MODE_OFF)
         cupti_load();
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_TRACE);
     options_acquire();
     bool opened = !(only_once && decided) && !record_active && !(why = open_trace(options));
     if (opened) {
@@ -101,7 +101,7 @@ static const char *start(bool cuda, bool only_once)
     }
     decided = true;
     options_release();
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_TRACE);
     if (opened)
         cupti_start(cuda ? options->cupti : CUPTI_MODE_OFF); /* it loads libraries */
     return why;
@@ -125,12 +125,12 @@ void record_start_if_wanted(bool cuda)
 
 bool record_trace_path(char path[PATH_MAX])
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_TRACE);
     bool open = record_active;
     if (open)
         snprintf(path, PATH_MAX, "%.*s", (int)(strlen(spool_path()) - strlen(SPOOL_SUFFIX)),
                  spool_path());
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_TRACE);
     return open;
 }
 
@@ -144,13 +144,13 @@ bool record_flush(void)
 void record_stop(void)
 {
     GUEST_ENTER(record_stop, ());
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_TRACE);
     if (record_active) {
         cupti_finish();
         record_active = false;
         spool_finish(SPOOL_PROGRAM_STOPPED, 0);
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_TRACE);
 }
 
 static void close_at_exit(int status, void *unused)

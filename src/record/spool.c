@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/lock_order.h"
 #include "base/message.h"
 #include "record/backlog.h"
 #include "record/record.h"
 #include "record/ring.h"
 
-/* Error-checking, for a signal handler that calls exit() while its thread holds the lock. */
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct ring ring;
 static struct backlog backlog;
@@ -38,11 +38,11 @@ uint64_t spool_time(uint64_t monotonic_ns)
 /* Takes the lock if there is a spool to use. */
 static bool acquire(void)
 {
-    if (pthread_mutex_lock(&lock))
+    if (!mutex_take_unless_held(&lock, LOCK_SPOOL))
         return false;
     if (ring.header)
         return true;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return false;
 }
 
@@ -88,7 +88,7 @@ bool spool_append(enum spool_type type, const void *payload, size_t bytes)
     if (!acquire())
         return false;
     bool kept = append(type, payload, bytes);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return kept;
 }
 
@@ -106,7 +106,7 @@ uint64_t spool_append_event(struct event *event)
     event->time_ns = spool_time(clock_ns(CLOCK_MONOTONIC));
     if (in_gap || !ring_append_event(&ring, event))
         append(SPOOL_EVENT, event, sizeof(*event));
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return id;
 }
 
@@ -115,7 +115,7 @@ uint64_t record_last_old_event(void)
     if (!acquire())
         return 0;
     uint64_t id = id_before_trace;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return id;
 }
 
@@ -124,20 +124,20 @@ void record_count_lost(void)
     if (!acquire())
         return;
     ring.header->lost++;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     MESSAGE_ONCE("the host is out of memory, so the trace lacks some allocations");
 }
 
 int spool_create(const char *trace, const struct options *options)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_SPOOL);
     int error = ring_create(&ring, trace, options->spool_dir, options->max_trace_size);
     if (!error) {
         start_ns = ring.header->start_monotonic_ns;
         id_before_trace = spool_event_count();
         in_gap = false;
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return error;
 }
 
@@ -152,7 +152,7 @@ void spool_give_up_on_writer(const char *why)
         return;
     snprintf(ring.header->writer_error, sizeof(ring.header->writer_error), "%s", why);
     ring.header->writer_state = SPOOL_WRITER_FAILED;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
 }
 
 bool spool_flush(void)
@@ -162,7 +162,7 @@ bool spool_flush(void)
     if (in_gap)
         try_to_close_gap();
     bool drained = !in_gap && ring_wait_drained(&ring);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
     return drained;
 }
 
@@ -178,7 +178,7 @@ void record_watch_device(int ordinal, const uint8_t uuid[16])
         nvml->device_count = count + 1;
         ring_ask_for_nvml(&ring);
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
 }
 
 void record_ask_for_nvml(void)
@@ -186,14 +186,14 @@ void record_ask_for_nvml(void)
     if (!record_active || !acquire())
         return;
     ring_ask_for_nvml(&ring);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_SPOOL);
 }
 
 void spool_finish(enum spool_program_state state, int exit_status)
 {
     /* If this thread already holds the lock, it was interrupted and will never continue. The head
      * is whole at every moment, but the backlog may not be. */
-    bool interrupted = pthread_mutex_lock(&lock);
+    bool interrupted = !mutex_take_unless_held(&lock, LOCK_SPOOL);
 
     if (ring.header) {
         if (in_gap && !interrupted)
@@ -207,7 +207,7 @@ void spool_finish(enum spool_program_state state, int exit_status)
     }
     if (!interrupted) {
         backlog_clear(&backlog);
-        pthread_mutex_unlock(&lock);
+        mutex_give(&lock, LOCK_SPOOL);
     }
 }
 

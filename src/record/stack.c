@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "base/map.h"
 #include "record/ids.h"
 #include "record/modules.h"
@@ -18,7 +19,6 @@
 #define MAX_DEPTH 256
 #define RECENT_BITS 12
 #define SCRAMBLE UINT64_C(0x9e3779b97f4a7c15)
-#define FORK_PATIENCE_SECONDS 10
 
 /* Never freed, and only `label` ever changes, so `recent` can be read with no lock. */
 struct known_stack {
@@ -28,7 +28,6 @@ struct known_stack {
     void *addresses[]; /* and after them the Python frames */
 };
 
-/* Taken before the spool's. Error-checking for the same reason as that one. */
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static struct map known;
 static struct known_stack *_Atomic recent[1 << RECENT_BITS];
@@ -36,7 +35,17 @@ static _Atomic uint32_t era = 1;   /* raising it has every stack described again
 static struct ids written;         /* by their frames */
 static struct python_stack python; /* of the thread that holds the lock */
 static atomic_bool may_unload;     /* some stack has run through a library that can be unloaded */
-static _Thread_local bool held_for_fork;
+
+/* False if this thread holds the lock already, and a signal's handler has called in again. */
+static bool acquire(void)
+{
+    return mutex_take_unless_held(&lock, LOCK_STACKS);
+}
+
+static void release(void)
+{
+    mutex_give(&lock, LOCK_STACKS);
+}
 
 /* Another library may be loaded where one was, and the same addresses then mean other lines. */
 static void forget_code(uintptr_t start, uintptr_t end)
@@ -142,7 +151,7 @@ static uint32_t intern_slowly(void *const *addresses, int depth, uint64_t hash)
 
     if (!python_interpreter())
         look_for_python();
-    if (pthread_mutex_lock(&lock))
+    if (!acquire())
         return 0;
     python_capture(&python);
     struct known_stack *stack = find_or_add(addresses, depth, hash);
@@ -154,7 +163,7 @@ static uint32_t intern_slowly(void *const *addresses, int depth, uint64_t hash)
         stack->label = (uint64_t)era << 32 | id;
         *recent_slot(hash) = stack;
     }
-    pthread_mutex_unlock(&lock);
+    release();
     return id;
 }
 
@@ -162,11 +171,11 @@ void record_with_python_frames(void (*use)(const struct python_stack *))
 {
     if (!python_interpreter())
         look_for_python();
-    if (pthread_mutex_lock(&lock))
+    if (!acquire())
         return;
     python_capture(&python);
     use(&python);
-    pthread_mutex_unlock(&lock);
+    release();
 }
 
 static void catch_up_with_loader(void)
@@ -174,11 +183,11 @@ static void catch_up_with_loader(void)
     static _Atomic uint64_t changes_seen;
     uint64_t changes = modules_change_count();
 
-    if (changes == changes_seen || pthread_mutex_lock(&lock))
+    if (changes == changes_seen || !acquire())
         return;
     modules_refresh(forget_code);
     changes_seen = changes;
-    pthread_mutex_unlock(&lock);
+    release();
 }
 
 uint32_t record_capture_stack(void)
@@ -187,8 +196,7 @@ uint32_t record_capture_stack(void)
     void *addresses[MAX_DEPTH];
     uint64_t hash = 0;
 
-    /* Before unwinding, since the rules of unloaded code would be wrong for new code in its place.
-     */
+    /* First, since the rules of unloaded code would be wrong for new code in its place. */
     if (may_unload)
         catch_up_with_loader();
     int depth = unwind_here(addresses, MAX_DEPTH);
@@ -211,19 +219,6 @@ void stack_restart(void)
     python_restart();
     ids_clear(&written);
     pthread_mutex_unlock(&lock);
-}
-
-void stack_before_fork(void)
-{
-    struct timespec deadline = {time(NULL) + FORK_PATIENCE_SECONDS, 0};
-
-    held_for_fork = !pthread_mutex_timedlock(&lock, &deadline);
-}
-
-void stack_after_fork(void)
-{
-    if (held_for_fork)
-        pthread_mutex_unlock(&lock);
 }
 
 void stack_abandon(void)

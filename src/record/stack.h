@@ -10,11 +10,6 @@ void record_with_python_frames(void (*use)(const struct python_stack *));
 /* For a new trace: every stack will be described again. */
 void stack_restart(void);
 
-/* Around a fork. The C library leaves the lock of its list of files as it is, so a child that was
- * forked while another thread of ours read that list would hang in its first dlopen(). */
-void stack_before_fork(void);
-void stack_after_fork(void);
-
 /* For the child of a fork. */
 void stack_abandon(void);
 

@@ -14,6 +14,7 @@
 #include "base/launcher.h"
 #include "base/message.h"
 #include "driver/driver.h"
+#include "driver/libraries.h"
 #include "record/modules.h"
 #include "record/walk.h"
 
@@ -49,7 +50,7 @@ enum zone {
 __attribute__((weak, visibility("default"))) void __tsan_init(void);
 
 static struct {
-#define X(name) __typeof__(name) *_Atomic name;
+#define X(name) _Atomic(__typeof__(name) *)(name);
     LIBUNWIND_ENTRIES(X)
 #undef X
     _Atomic unw_addr_space_t space;
@@ -127,8 +128,11 @@ static bool load_libunwind(void)
     unw_addr_space_t *space = library ? driver_dlsym(library, SYMBOL(unw_local_addr_space)) : NULL;
     bool whole = space;
 
-#define X(name) \
-    whole = whole && (libunwind.name = (__typeof__(name) *)driver_dlsym(library, SYMBOL(name)));
+#define X(name)                                                                   \
+    if (whole) {                                                                  \
+        libunwind.name = (__typeof__(name) *)driver_dlsym(library, SYMBOL(name)); \
+        whole = libunwind.name != NULL;                                           \
+    }
     LIBUNWIND_ENTRIES(X)
 #undef X
     if (!whole) {
@@ -179,9 +183,8 @@ static struct walk_rule rule_from(unw_word_t ip, unw_word_t sp, unw_word_t bp)
                               from_bp ? WALK_FROM_BP : WALK_FROM_SP};
 }
 
-static struct walk_rule find_rule(uintptr_t address)
+static struct walk_rule ask_libunwind(uintptr_t address)
 {
-    GUEST_NO_CANCEL;
     unw_context_t context = {0};
     unw_cursor_t cursor;
     unw_proc_info_t function;
@@ -205,6 +208,16 @@ static struct walk_rule find_rule(uintptr_t address)
         libunwind.unw_get_reg(&cursor, UNW_X86_64_RBP, &bp))
         return (struct walk_rule){.step = WALK_UNSUPPORTED};
     return rule_from(ip, sp, bp);
+}
+
+static struct walk_rule find_rule(uintptr_t address)
+{
+    GUEST_NO_CANCEL;
+
+    libraries_begin_reading();
+    struct walk_rule rule = ask_libunwind(address);
+    libraries_end_reading();
+    return rule;
 }
 
 static int walk(void **addresses, uintptr_t *stack_pointers, int capacity)
@@ -231,8 +244,11 @@ int unwind_here(void **addresses, int capacity)
     if (depth >= 0)
         return depth;
     GUEST_NO_CANCEL;
-    return have_libunwind && !unloaded ? libunwind.unw_backtrace(addresses, capacity)
-                                       : backtrace(addresses, capacity);
+    libraries_begin_reading();
+    depth = have_libunwind && !unloaded ? libunwind.unw_backtrace(addresses, capacity)
+                                        : backtrace(addresses, capacity);
+    libraries_end_reading();
+    return depth;
 }
 
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *data)
@@ -266,8 +282,10 @@ int unwind_slowly(struct unwind_frame *frames, int capacity)
 
     if (taken.count < 0) {
         taken.count = 0;
+        libraries_begin_reading();
         if (gcc_walk)
             gcc_walk(take_frame, &taken);
+        libraries_end_reading();
     }
     /* Frames on a spare stack must not seem to lie outside those on the thread's own. */
     for (int i = taken.count - 2; i >= 0; i--)

@@ -181,5 +181,5 @@ void walk_forget(uintptr_t start, uintptr_t end)
 /* A table is whole at every moment, so the child keeps it. */
 void walk_abandon(void)
 {
-    spinlock_give(&writing);
+    writing = (struct spinlock){0};
 }

@@ -35,6 +35,7 @@ MODES = pytest.mark.parametrize(
         {"GPUHEAP_FREE": "auto"},
         {"GPUHEAP_POOL": "arena", "GPUHEAP_FREE": "async", "GPUHEAP_FILL": "zero"},
         {"GPUHEAP_POOL": "off", "GPUHEAP_CUPTI": "all", "GPUHEAP_SPOOL_DIR": "."},
+        {"GPUHEAP_TRACK_USE": 1, "GPUHEAP_MEMORY_LIMIT": "1G", "GPUHEAP_SPILL": "1M"},
     ],
     ids=lambda mode: " ".join(map(str, mode.values())) or "default",
 )
@@ -77,6 +78,12 @@ def test_the_deepest_path_adds_under_2_kib_to_a_small_stack_and_fits_the_room_it
     header = (SOURCE / "src/base/guest.h").read_text()
     room = int(re.search(r"GUEST_STACK_BYTES \(\(uintptr_t\)(\d+) << 10\)", header)[1]) * KIB
     assert 16 * KIB < stack_used(4 * room, preloaded() | mode) < room / 2
+
+
+def test_so_it_is_for_an_expression_that_must_be_compiled():
+    arrays = {"WITH_ARRAYS": 1, "XDG_CACHE_HOME": Path.cwd()}
+    run(GUEST, "stack", SMALL, 16 * KIB, env=preloaded() | arrays)
+    assert summary()["evals"] == 1
 
 
 def test_a_fiber_of_16_kib_is_enough():
@@ -193,3 +200,13 @@ def test_nvtx_off_leaves_nvtx_alone():
     assert run(*RUN, "--nvtx", "off", GUEST, "domains").stdout == "0 0 0\n"
     inherited = {"GPUHEAP_NVTX": "off", "NVTX_INJECTION64_PATH": LIBRARY}
     assert run(GUEST, "domains", env=preloaded() | inherited).stdout == "0 0 1\n"
+
+
+def test_the_library_reads_the_loaders_list_only_where_a_fork_waits_for_it():
+    """A fork beside dl_iterate_phdr() hangs its child, but so rarely that no run can be the test."""
+    users = run(
+        "grep", "-rlE", r"^[^*]*dl_iterate_phdr\(", "--include=*.c", ".", cwd=SOURCE / "src"
+    )
+    assert [path for path in users.stdout.split() if "/sim/" not in path] == [
+        "./driver/libraries.c"
+    ]

@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "base/frameworks.h"
+#include "driver/libraries.h"
 #include "driver/loader.h"
 #include "hooks/session.h"
 
@@ -31,7 +32,7 @@ void caching_look_for_frameworks(void)
             continue;
         const char *value = environment_value(framework->variable);
         if ((!value || strcmp(value, framework->value) != 0) &&
-            dl_iterate_phdr(has_name, (void *)framework->module))
+            libraries_each(has_name, (void *)framework->module))
             caching_yield_to_framework();
     }
 }

@@ -198,8 +198,7 @@ static void fiber(void)
 static void allocate_in_handler(int signal)
 {
     (void)signal;
-    allocate_and_free(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): raise() interrupts nothing
-                          */
+    allocate_and_free();
 }
 
 /* With both kinds of array, the frame is realigned and its unwind table holds expressions. */
@@ -210,21 +209,22 @@ static void in_handler(void)
 
     variable[0] = aligned[0];
     allocate_and_free();
-    signal(SIGUSR1, allocate_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = allocate_in_handler}, NULL);
     raise(SIGUSR1);
     aligned[0] = variable[0];
 }
 
 static void change_environment(void)
 {
-    const char *libraries = strdup(getenv("LD_LIBRARY_PATH"));
+    const char *path = getenv("LD_LIBRARY_PATH");
+    char *libraries = strdup(path ? path : "");
 
     /* As a program does that changes its title. */
     for (char **entry = environ; *entry; entry++)
         memset(*entry, 'x', strlen(*entry));
     CHECK(clearenv() || setenv("GPUHEAP_POOL", "arena", 1) || setenv("RANK", "7", 1));
     CHECK(setenv("LD_LIBRARY_PATH", libraries, 1));
-    free((void *)libraries);
+    free(libraries);
     allocate_and_free();
 }
 
