@@ -7,6 +7,7 @@ src_libcommand_la_SOURCES += \
 	report/findings/cycle.c \
 	report/findings/device_causes.c \
 	report/findings/findings.c report/findings/findings.h \
+	report/findings/fixes.c report/findings/fixes.h \
 	report/findings/forgotten_lock.c \
 	report/findings/framework_causes.c \
 	report/findings/free_wait.c \
@@ -31,7 +32,8 @@ src_libcommand_la_SOURCES += \
 	report/findings/verdict.c report/findings/verdict.h \
 	report/findings/words.c report/findings/words.h
 
-FAULTS = $(addprefix examples/faults/,churn clean forgotten_lock growth leak out_of_memory phases)
+FAULTS = $(addprefix examples/faults/,churn clean forgotten_lock growth leak out_of_memory phases \
+	wasteful)
 FAULTS_BUILT = $(FAULTS:=.shared)
 EXTRA_DIST += $(FAULTS:=.cu) examples/faults/common.h
 CLEANFILES += $(FAULTS_BUILT)

@@ -4,7 +4,9 @@ src_libcommand_la_SOURCES += \
 	report/model/autopsy.c report/model/autopsy.h \
 	report/model/caches.c report/model/caches.h \
 	report/model/counts.c report/model/counts.h \
+	report/model/curve.c report/model/curve.h \
 	report/model/diff.c report/model/diff.h \
+	report/model/fixes.c report/model/fixes.h \
 	report/model/floors.c report/model/floors.h \
 	report/model/folded.c \
 	report/model/follower.c report/model/follower.h \
@@ -20,6 +22,7 @@ src_libcommand_la_SOURCES += \
 	report/model/pass.h \
 	report/model/passes.c \
 	report/model/phases.c report/model/phases.h \
+	report/model/plan.c report/model/plan.h \
 	report/model/process.c report/model/process.h \
 	report/model/progress.c report/model/progress.h \
 	report/model/regrowths.c report/model/regrowths.h \
@@ -36,6 +39,7 @@ src_libcommand_la_SOURCES += \
 	report/model/tensor_kinds.c report/model/tensor_kinds.h \
 	report/model/text.c report/model/text.h \
 	report/model/totals.c report/model/totals.h \
+	report/model/uses.c report/model/uses.h \
 	report/model/trace.c report/model/trace.h
 BUILT_SOURCES += report/model/account.sql.inc report/model/steps.sql.inc report/model/queries.sql.inc
 EXTRA_DIST += report/model/account.sql report/model/steps.sql report/model/queries.sql report/.clang-format

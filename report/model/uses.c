@@ -203,6 +203,18 @@ static bool belongs_to_library(const struct usage *usage)
     return false;
 }
 
+/* Of a program that failed for some other reason than memory: whether it may have had more to do
+ * with the block. Python frees its tensors on the way out, while a C program that frees its blocks
+ * and then reports a failure has most likely run to its end. */
+static bool was_abandoned(const struct uses *uses, const struct block_history *history)
+{
+    const GArray *all = uses->histories;
+
+    return history->end == NEVER ||
+           (*history->usage->space->trace->process.python &&
+            history->end > g_array_index(all, struct block_history, all->len - 1).start);
+}
+
 static bool finish(struct trace *trace, void *state, GError **error)
 {
     struct uses *uses = state;
@@ -231,7 +243,9 @@ static bool finish(struct trace *trace, void *state, GError **error)
             history->knowledge = UNKNOWN_SEGMENT;
         else if (owner == 2)
             history->knowledge = UNKNOWN_LIBRARY;
-        else if (history->end == NEVER && !complete && history->knowledge <= KNOWN_UNUSED)
+        else if (history->knowledge <= KNOWN_UNUSED &&
+                 ((history->end == NEVER && !complete) ||
+                  (uses->cut_short && !failed && was_abandoned(uses, history))))
             history->knowledge = UNKNOWN_UNFINISHED;
         history->last.place = MIN(history->last.place, history->end - 1);
         history->first.place = MIN(history->first.place, history->last.place);
@@ -293,7 +307,7 @@ const struct stack *uses_stack(struct trace *trace, struct use use)
 const char *knowledge_text(enum knowledge knowledge)
 {
     static const char *const texts[KNOWLEDGES] = {
-        [UNKNOWN_UNFINISHED] = "that was still held when the trace ended",
+        [UNKNOWN_UNFINISHED] = "that was still held when the run was cut short",
         [UNKNOWN_IN_MEMORY] = "whose address was stored where kernels can read it",
         [UNKNOWN_IN_TENSOR_MAP] = "whose address is in a tensor map",
         [UNKNOWN_IN_TEXTURE] = "behind a texture or a surface",

@@ -15,10 +15,3 @@ src_libcommand_la_SOURCES += \
 	report/text/top.c report/text/top.h \
 	report/text/totals.c \
 	report/text/training.c
-
-src_libcommand_la_SOURCES += \
-	report/findings/fixes.c report/findings/fixes.h \
-	report/model/curve.c report/model/curve.h \
-	report/model/fixes.c report/model/fixes.h \
-	report/model/plan.c report/model/plan.h \
-	report/model/uses.c report/model/uses.h

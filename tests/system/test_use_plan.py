@@ -233,8 +233,9 @@ def test_after_an_out_of_memory_it_says_whether_the_plan_would_do(asked, ending,
     assert "run again with --track-use" in summary_text()
 
 
-def test_blocks_of_a_killed_program_are_not_judged():
-    program = written("ALLOC 64", "ALLOC 8", "LAUNCH 1 1", "abort();")
+@pytest.mark.parametrize("ending", ["abort();", "exit(3);"])
+def test_blocks_of_a_program_that_was_cut_short_are_not_judged(ending):
+    program = written("ALLOC 64", "ALLOC 8", "LAUNCH 1 1", ending)
     found = judge(*program, status=None)
     assert (found["findings"], found["plans"][0]["unjudged_bytes"]) == ([], 72 * MIB)
 
