@@ -91,11 +91,22 @@ static void describe_frameworks(void)
         record_meta("uncached_frameworks", names);
 }
 
-/* Returns whether the devices are simulated. */
-static bool describe_devices(const struct driver *driver)
+static void describe_variables(void)
+{
+    char text[MAX_VALUE] = "";
+    size_t used = 0;
+
+    for (char *const *entry = environment_at_start(); entry && *entry; entry++) {
+        if (!strncmp(*entry, "GPUHEAP_", strlen("GPUHEAP_")) &&
+            used + strlen(*entry) + 1 < sizeof(text))
+            used += (size_t)sprintf(text + used, "%s\n", *entry);
+    }
+    record_meta("variables", text);
+}
+
+static void describe_devices(const struct driver *driver)
 {
     int count = 0, version = 0;
-    bool simulated = false;
 
     if (!driver->cuDriverGetVersion(&version))
         describe_number("driver_version", (uint64_t)version);
@@ -110,16 +121,13 @@ static bool describe_devices(const struct driver *driver)
         driver->cuDeviceGetUuid_v2((CUuuid *)record.uuid, device);
         driver->cuDeviceTotalMem(&record.total_bytes, device);
         record_device(&record);
-        simulated |= !strncmp(record.name, "Simulated", strlen("Simulated"));
     }
-    return simulated;
 }
 
 void describe_run(const struct options *options, bool cuda)
 {
     char executable[PATH_MAX] = "";
     const struct driver *driver = cuda ? driver_get() : NULL;
-    const char *settings = environment_value("GPUHEAP_SIM");
 
     record_meta("version", PACKAGE_VERSION);
     record_meta("program", program_invocation_short_name);
@@ -143,6 +151,7 @@ void describe_run(const struct options *options, bool cuda)
     if (options->spill)
         describe_number("spill", options->spill);
     describe_number("preloaded", loader_preloaded());
-    if (driver && describe_devices(driver))
-        record_meta("simulated", settings && *settings ? settings : "default");
+    describe_variables();
+    if (driver)
+        describe_devices(driver);
 }

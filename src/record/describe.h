@@ -1,5 +1,5 @@
 /* The facts about a run that head its trace. No variable of the environment is among them, but for
- * the rank and the simulator's settings. */
+ * the rank and gpuheap's own. */
 #ifndef GPUHEAP_RECORD_DESCRIBE_H
 #define GPUHEAP_RECORD_DESCRIBE_H
 

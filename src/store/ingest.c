@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sim/settings.h"
 #include "store/binaries.h"
 #include "store/db.h"
 #include "store/fold.h"
@@ -37,6 +38,7 @@ struct ingest {
     struct db *db;
     struct row_batch *batch;
     struct stacks *stacks;
+    char *simulator_settings; /* from the program's variables, which come before its devices */
     uint64_t max_bytes;
     uint64_t start_unix_ns; /* as the trace had it when it was opened */
     struct progress committed;
@@ -114,6 +116,7 @@ void ingest_close(struct ingest *ingest)
 {
     if (!ingest)
         return;
+    g_free(ingest->simulator_settings);
     stacks_free(ingest->stacks);
     row_batch_free(ingest->batch);
     if (ingest->owns_db)
@@ -247,6 +250,15 @@ static bool add_event(struct ingest *ingest, const void *payload, size_t bytes)
     return true;
 }
 
+static void note_simulator_settings(struct ingest *ingest, const char *variables)
+{
+    g_auto(GStrv) lines = g_strsplit(variables, "\n", -1);
+    const char *settings = g_environ_getenv(lines, "GPUHEAP_SIM");
+
+    g_free(ingest->simulator_settings);
+    ingest->simulator_settings = settings && *settings ? g_strdup(settings) : NULL;
+}
+
 static bool add_meta(struct ingest *ingest, const void *payload, size_t bytes)
 {
     const char *key = payload;
@@ -255,6 +267,8 @@ static bool add_meta(struct ingest *ingest, const void *payload, size_t bytes)
     if (!memchr(key + used, 0, bytes - used))
         return false;
     ingest_meta(ingest, key, key + used);
+    if (!strcmp(key, "variables"))
+        note_simulator_settings(ingest, key + used);
     return true;
 }
 
@@ -270,6 +284,9 @@ static bool add_device(struct ingest *ingest, const void *payload, size_t bytes)
     (void)bytes;
     if (!is_device(device->ordinal))
         return false;
+    if (!strcmp(name, SIM_DEVICE_NAME))
+        ingest_meta(ingest, "simulated",
+                    ingest->simulator_settings ? ingest->simulator_settings : "default");
     db_run(ingest->db, "add_device", "issi", (int64_t)device->ordinal, name, uuid,
            (int64_t)device->total_bytes);
     return true;
