@@ -1,6 +1,7 @@
 /* Adds what a trace's size limit has folded away to what its scan has counted. */
 #include "report/model/autopsy.h"
 #include "report/model/counts.h"
+#include "report/model/gain.h"
 #include "report/model/table.h"
 #include "report/model/tallies.h"
 
@@ -43,6 +44,7 @@ static void add_total(const struct folded_total *total, void *data)
         !trace_reads_device(trace, total->device))
         return;
     space = trace_space(trace, total->memory, total->device);
+    gain_add_folded(trace, total);
     trace_counts(trace)->events += total->count;
     trace_counts(trace)->of_kind[total->kind] += total->count;
     if (total->kind == EVENT_ALLOC) {

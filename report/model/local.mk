@@ -11,6 +11,7 @@ src_libcommand_la_SOURCES += \
 	report/model/folded.c \
 	report/model/follower.c report/model/follower.h \
 	report/model/frames.c \
+	report/model/gain.c report/model/gain.h \
 	report/model/gpus.c report/model/gpus.h \
 	report/model/growth.c report/model/growth.h \
 	report/model/helpers.c report/model/helpers.h \

@@ -19,6 +19,7 @@
     X(steps_pass)        \
     X(lives_pass)        \
     X(retention_pass)    \
+    X(gain_pass)         \
     /* Add rows above this line. */
 
 #define X(name) extern const struct pass name;

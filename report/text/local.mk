@@ -4,6 +4,7 @@ src_libcommand_la_SOURCES += \
 	report/text/data.c report/text/data.h \
 	report/text/diff.c report/text/diff.h \
 	report/text/findings.c \
+	report/text/gain.c \
 	report/text/gpus.c \
 	report/text/grid.c report/text/grid.h \
 	report/text/phases.c \

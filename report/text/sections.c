@@ -11,6 +11,7 @@
     X(phases_section)    \
     X(processes_section) \
     X(gpus_section)      \
+    X(gain_section)      \
     /* Add rows above this line. */
 
 #define X(name) extern const struct summary_section name;

@@ -56,13 +56,11 @@ PROGRAM_RECIPE = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 %.driver: %.cu | $(SIM_DRIVER)
 	$(PROGRAM_RECIPE)
 
-# For tests/system/test_auto_free.py.
-AUTO_FREE_FILES = tests/programs/auto_free.shared tests/programs/generated.shared
-check_DATA += $(AUTO_FREE_FILES)
-CLEANFILES += $(AUTO_FREE_FILES)
-EXTRA_DIST += $(AUTO_FREE_FILES:.shared=.c)
-$(AUTO_FREE_FILES): PROGRAM_LIBS = -lcuda -lnvrtc
-$(AUTO_FREE_FILES): | src/sim/libnvrtc.la
+# For tests/system/test_auto_free.py. tests/hardware/local.mk builds the second.
+check_DATA += tests/programs/auto_free.shared
+CLEANFILES += tests/programs/auto_free.shared
+EXTRA_DIST += tests/programs/auto_free.c tests/programs/generated.c
+tests/programs/auto_free.shared: PROGRAM_LIBS = -lcuda
 
 include tests/programs/accounting/local.mk
 include tests/programs/behaviour/local.mk
