@@ -90,6 +90,9 @@ static bool write_trace(struct spool *spool, GError **error)
         g_set_error(error, STORE_ERROR, STORE_ERROR_FAILED, "%s: %s", trace, g_strerror(errno));
         return false;
     }
+    /* The simulator's NVML lists only a caller's relatives, and a writer is none of its program. */
+    g_autofree char *program = g_strdup_printf("%u", spool->fixed.pid);
+    setenv("GPUHEAP_SIM_PID", program, 1);
     spool->shared->writer_state = SPOOL_WRITER_RUNNING;
     tick_while_working(spool->shared);
     bool done = writer_drain(spool, trace, WRITER_FOLLOW, error);

@@ -7,7 +7,10 @@ uint64_t failure_record(const struct record_call *call, struct event oom)
 {
     if (!call->on)
         return 0;
-    if (event_memory_class(oom.memory) != MEMORY_PINNED && limit_refused())
+    /* A device that is smaller than the limit would have refused too. */
+    bool device_is_smaller =
+        event_memory_on_device(oom.memory) && oom.ref && oom.ref < limit_bytes();
+    if (event_memory_class(oom.memory) != MEMORY_PINNED && limit_refused() && !device_is_smaller)
         oom.reason = REASON_LIMIT;
     reserves_refresh();
     if (event_memory_on_device(oom.memory) && !oom.reason)

@@ -52,10 +52,14 @@ static bool descends(int pid, int ancestor)
     return pid;
 }
 
-/* Without share=FILE, runs that have nothing to do with each other are on different machines. */
+/* Without share=FILE, runs that have nothing to do with each other are on different machines. A
+ * monitor that is no relative of its program names that in GPUHEAP_SIM_PID. */
 static bool is_on_this_machine(int pid)
 {
-    return nvml_settings.share[0] || descends(pid, getpid()) || descends(getpid(), pid);
+    const char *named = getenv("GPUHEAP_SIM_PID");
+
+    return nvml_settings.share[0] || (named && strtol(named, NULL, 10) == pid) ||
+           descends(pid, getpid()) || descends(getpid(), pid);
 }
 
 static enum nvml_result find(const struct nvml_device *device, struct process found[USAGE_ROWS],

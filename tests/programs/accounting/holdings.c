@@ -183,6 +183,7 @@ static void libraries(void)
 {
     void *(*create)(size_t) = dlsym(dlopen(getenv("NCCL"), RTLD_NOW), "ncclCommInitAll");
 
+    OK(cudaFree(NULL));
     EXPECT(create && create(48 * MIB));
     OK(cudaFree(allocate(16 * MIB)));
 }
