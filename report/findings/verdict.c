@@ -70,8 +70,10 @@ static char *describe_highest_peak(const struct analysis *analysis)
         say(text, "Processes that share a GPU peaked at %s together. ",
             text_bytes(analysis->peak_live).s);
     say(text, "%s", peak ? peak : "No device memory was live.");
-    TABLE_EACH (struct site, helper, analysis->helpers)
-        say(text, " What %s allocates is charged to its callers.", helper->label);
+    if (analysis->helpers->len)
+        say(text, " What %s allocates is charged to its callers%s.",
+            ((const struct site *)analysis->helpers->pdata[0])->label,
+            analysis->helpers->len > 1 ? ", or to theirs" : "");
     return g_string_free(text, FALSE);
 }
 
@@ -81,6 +83,14 @@ const struct trace *verdict_failed_trace(const struct analysis *analysis)
         if (trace->process.ending == ENDING_FAILURE)
             return trace;
     return NULL;
+}
+
+static bool left_anything(const struct trace *trace)
+{
+    for (int i = 0; i < MEMORY_CLASSES; i++)
+        if (trace->totals[i].unfreed.blocks)
+            return true;
+    return false;
 }
 
 static char *describe_no_findings(const struct analysis *analysis)
@@ -94,10 +104,10 @@ static char *describe_no_findings(const struct analysis *analysis)
         return g_strdup_printf("No allocation was recorded%s.",
                                analysis->partial ? " in this time range" : "");
     if (failed)
-        return g_strdup_printf("%s failed (%s), and its memory does not show why. What was live "
-                               "then is not judged.",
+        return g_strdup_printf("%s failed (%s), and its memory does not show why.%s",
                                analysis->traces->len > 1 ? failed->process.label : "The program",
-                               failed->process.ended);
+                               failed->process.ended,
+                               left_anything(failed) ? " What was live then is not judged." : "");
     if (!analysis->shows_leaks)
         return g_strdup("No problems found until exec replaced the program. What was live then is "
                         "not judged.");

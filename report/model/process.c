@@ -27,6 +27,17 @@ static enum ending ending_of(const char *ended)
     return ENDING_CUT_OFF;
 }
 
+/* Caller frees. */
+static char *make_label(const struct process *process)
+{
+    const char *program = *process->program ? process->program : "program";
+
+    if (*process->rank)
+        return g_strdup_printf("rank %s", process->rank);
+    return *process->imported ? g_strdup(program)
+                              : g_strdup_printf("%s (pid %" PRIu64 ")", program, process->pid);
+}
+
 struct process process_read(struct reader *reader, struct symbols *symbols)
 {
     struct process process = {
@@ -45,11 +56,7 @@ struct process process_read(struct reader *reader, struct symbols *symbols)
         .simulated = reader_meta(reader, "simulated"),
         .python_frames = process_number(reader, "python_frames"),
     };
-    g_autofree char *label =
-        *process.rank
-            ? g_strdup_printf("rank %s", process.rank)
-            : g_strdup_printf("%s (pid %" PRIu64 ")",
-                              *process.program ? process.program : "program", process.pid);
+    g_autofree char *label = make_label(&process);
 
     process.label = symbols_text(symbols, label);
     process.ending = ending_of(process.ended);

@@ -318,7 +318,8 @@ static bool visit(const struct event *event, void *data)
     scan->last_id = event->id;
     if (scan->progress && ++scan->seen % EVENTS_PER_PROGRESS == 0)
         progress_update(scan->progress, (double)event->time_ns / ((double)trace->end_ns + 1));
-    if (!trace_reads_device(trace, event->device))
+    /* A step is the whole program's, whichever device was current. */
+    if (!trace_reads_device(trace, event->device) && event->kind != EVENT_STEP)
         return true;
     if (!scan->in_range && event->time_ns >= trace->since_ns)
         enter_range(scan);

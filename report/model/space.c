@@ -98,7 +98,7 @@ static int compare_shares(gconstpointer left, gconstpointer right)
     const struct site_share *a = left, *b = right;
     int order = totals_compare(&a->totals, &b->totals);
 
-    return order ? order : strcmp(a->site->label, b->site->label);
+    return order ? order : strverscmp(a->site->label, b->site->label);
 }
 
 GArray *space_sites(const struct space *space)

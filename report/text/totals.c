@@ -215,8 +215,12 @@ static void brief_leaks(const struct verdict *verdict)
     if (unknown.bytes)
         message("%s in %s still live where the trace ends, short of a normal exit",
                 text_bytes(unknown.bytes).s, text_count(unknown.blocks, "block").s);
-    if (!leaked.bytes && !unknown.bytes && !at_failure.bytes)
-        message("no leaks");
+    if (leaked.bytes || unknown.bytes || at_failure.bytes)
+        return;
+    if (failed)
+        message("nothing was live when the program failed (%s)", failed->process.ended);
+    else
+        message("no leaks%s", analysis->leaks_certain ? "" : " as far as the trace goes");
 }
 
 static void brief(const struct verdict *verdict)

@@ -61,9 +61,11 @@ static int replay(const struct request *request)
     g_autoptr(GError) error = NULL;
     struct comparison comparison;
     bool trace = is_trace(path);
+    bool log = !trace && (!strcmp(path, "-") || g_file_test(path, G_FILE_TEST_EXISTS));
 
-    if (!trace && (request->input.since.set || request->input.until.set) &&
-        (!strcmp(path, "-") || g_file_test(path, G_FILE_TEST_EXISTS)))
+    if (log && request->input.one_device)
+        return input_misuse("replay", "--device needs a trace, which %s is not", path);
+    if (log && (request->input.since.set || request->input.until.set))
         return input_misuse("replay", "--since and --until need a trace, which %s is not", path);
     if (trace && !(analysis = analysis_open(&request->input, &error)))
         return input_fail(error);

@@ -79,6 +79,8 @@ static const char *const library_files[] = {
     "*/include/c10/*",
     "*/include/torch/*",
     "*/include/pybind11/*",
+    "*/Kokkos_*.[ch]pp",
+    "*/desul/*",
     "*/cuda_runtime.h",
     "*/gpuheap.h",
     "*.cudafe1.stub.c",

@@ -265,7 +265,7 @@ def test_a_healthy_run_says_so_and_a_simulated_one_too(open_report):
     trace.free(trace.alloc(MIB, trace.site("work", 5)))
     page = open_report(trace.write())
     expect(page.locator("#verdict.healthy")).to_contain_text("No problems")
-    expect(page.locator("#leaks")).to_contain_text("Everything that was allocated was freed")
+    expect(page.locator("#leaks")).to_contain_text("Everything was freed")
     expect(page.locator("#omissions")).to_have_text("Nothing was left out.")
     assert page.locator("#simulated").bounding_box()["y"] == 0
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from browser.traces import FREE, GIB, KIB, MIB, MS, OOM
+from browser.traces import FREE, GIB, KIB, MIB, MS, OOM, STACK, texts
 from harness import PROGRAMS, gpuheap, line_of, missing
 from system.reports import SECOND, Trace, findings, summary
 
@@ -228,3 +228,16 @@ def test_a_few_frees_that_lost_their_processor_are_no_waiting():
         wait = 200 * MS if step % 100 == 0 else 2000
         trace.at(trace.now + wait).event(FREE, MIB, trace.site("step", 6), block.id, wait)
     assert findings(trace.write()) == []
+
+
+def test_a_run_that_fails_with_nothing_live_is_not_called_free_of_leaks():
+    said = record("cleans_up_and_fails", status=1)
+    assert "nothing was live when the program failed" in said and "no leaks" not in said
+
+
+def test_kokkos_own_buffers_are_charged_to_the_line_that_starts_it():
+    trace = Trace()
+    frames = ["initialize_backends", "/src/kokkos/Kokkos_Core.cpp", 455, "app"]
+    trace.record(STACK, texts(1, *frames, "main", "/src/app.cu", 7, "app"))
+    trace.alloc(MIB, 1)
+    assert findings(trace.write()) == [("leak", 7)]

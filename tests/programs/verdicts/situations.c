@@ -42,6 +42,15 @@ static void crashes(void)
     abort();
 }
 
+static void cleans_up_and_fails(void)
+{
+    void *state;
+
+    check(cudaMalloc(&state, GIB));
+    check(cudaFree(state));
+    exit(EXIT_FAILURE);
+}
+
 static void leaks_managed_memory(void)
 {
     void *tile, *staging;
@@ -114,6 +123,7 @@ int main(int argc, char **argv)
         SITUATION(dies_for_memory),
         SITUATION(halves_its_batch),
         SITUATION(crashes),
+        SITUATION(cleans_up_and_fails),
         SITUATION(leaks_managed_memory),
         SITUATION(uses_stream_ordered_temporaries),
         SITUATION(shares_a_helper),
