@@ -18,13 +18,13 @@ static const struct {
     const char *help;
 } cases[] = {
     {"about", "", case_about, "the device, and the allocator's version"},
-    {"pair", "THREADS", case_pair, "a warm allocation and its free"},
-    {"hooked", "", case_hooked, "that pair beside a wait for the idle device"},
+    {"pair", "THREADS", case_pair, "a warm allocation and its free, over 16 sizes"},
     {"calls", "THREADS", case_calls, "the driver's event calls and its wait"},
     {"live", "BLOCKS", case_live, "a pair, and replacing a random block, among this many"},
     {"streams", "", case_streams, "blocks with work on four streams"},
     {"handoff", "", case_handoff, "one thread allocates and another frees"},
     {"busy", "", case_busy, "frees while the device has work"},
+    {"pitched", "", case_pitched, "the temporaries of an image pipeline; always cudaMallocPitch"},
     {"replay", "LOG", case_replay, "the time of a workload"},
     {"memory", "LOG", case_memory, "the most that a workload takes of the device"},
     {NULL},
@@ -58,6 +58,29 @@ static void plain_release(void *block, size_t bytes, cudaStream_t stream)
     CHECK(cudaFree(block));
 }
 
+static void *ordered_allocate(size_t bytes, cudaStream_t stream)
+{
+    void *block;
+
+    CHECK(cudaMallocAsync(&block, bytes, stream));
+    return block;
+}
+
+static void ordered_release(void *block, size_t bytes, cudaStream_t stream)
+{
+    (void)bytes;
+    CHECK(cudaFreeAsync(block, stream));
+}
+
+static void raise_release_threshold(void)
+{
+    uint64_t threshold = UINT64_MAX;
+    cudaMemPool_t pool;
+
+    CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
+}
+
 static void *fixed_allocate(size_t bytes, cudaStream_t stream)
 {
     static _Thread_local void *block;
@@ -77,7 +100,12 @@ static const struct peer *open_peer(const char *name)
 {
     static const struct peer plain = {"", plain_allocate, plain_release};
     static const struct peer fixed = {"", fixed_allocate, fixed_release};
+    static const struct peer ordered = {"", ordered_allocate, ordered_release};
 
+    if (!strcmp(name, "async-raised"))
+        raise_release_threshold();
+    if (!strcmp(name, "async") || !strcmp(name, "async-raised"))
+        return &ordered;
     if (!strcmp(name, "plain") || !strcmp(name, "fixed"))
         return !strcmp(name, "plain") ? &plain : &fixed;
     void *library = dlopen(name, RTLD_LAZY);
@@ -101,6 +129,7 @@ static int usage(void)
 {
     fputs("usage: allocators ALLOCATOR CASE [ARGUMENT]\n"
           "ALLOCATOR is the path of a library from peers/; `plain`, for cudaMalloc and cudaFree;\n"
+          "`async`, for cudaMallocAsync, or `async-raised`, with its release threshold raised;\n"
           "or `fixed`, which hands out one block again and again. The cases:\n",
           stderr);
     for (int i = 0; cases[i].name; i++)

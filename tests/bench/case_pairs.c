@@ -3,7 +3,7 @@
 
 #include "tests/bench/measure.h"
 
-#define PAIR_BYTES 4096
+#define SIZES 16
 #define LIVE_BYTES 512
 #define MAX_LIVE 10000000
 
@@ -11,11 +11,17 @@ static cudaEvent_t events[MAX_THREADS];
 static void **live;
 static long live_count;
 
+/* From 300 B to 1.5 MB, in no order. Every peer caches all of them. */
+static const size_t sizes[SIZES] = {4096, 300,   262144, 12000,  1500000, 1024,  65536,  700000,
+                                    2500, 40000, 512,    150000, 8192,    24000, 400000, 100000};
+
 static void pairs(long count, int thread)
 {
-    (void)thread;
-    while (count--)
-        peer->release(peer->allocate(PAIR_BYTES, NULL), PAIR_BYTES, NULL);
+    while (count--) {
+        size_t bytes = sizes[(size_t)(count + 5 * thread) % SIZES];
+
+        peer->release(peer->allocate(bytes, NULL), bytes, NULL);
+    }
 }
 
 void case_pair(const char *threads)
@@ -34,27 +40,9 @@ void case_pair(const char *threads)
     }
 
 REPEAT(waits, CHECK(cudaDeviceSynchronize()))
-REPEAT(driver_waits, CHECK(cuCtxSynchronize()))
-REPEAT(driver_pairs, CUdeviceptr block; CHECK(cuMemAlloc(&block, PAIR_BYTES));
-       CHECK(cuMemFree(block)))
-REPEAT(context_queries, CUcontext context; CHECK(cuCtxGetCurrent(&context)))
 REPEAT(id_queries, unsigned long long id; CHECK(cuCtxGetId(NULL, &id)))
 REPEAT(event_records, CHECK(cudaEventRecord(events[thread], NULL)))
 REPEAT(event_queries, cudaEventQuery(events[thread]))
-
-void case_hooked(const char *unused)
-{
-    static const struct job jobs[] = {
-        {"ns", pairs, 5000},
-        {"wait", waits, 5000},
-        {"driver_pair", driver_pairs, 5000},
-        {"driver_wait", driver_waits, 5000},
-        {"context_query", context_queries, 5000},
-    };
-
-    (void)unused;
-    measure(jobs, sizeof(jobs) / sizeof(*jobs), 1);
-}
 
 void case_calls(const char *threads)
 {

@@ -1,4 +1,5 @@
 /* Allocation across streams and threads, and beside work that keeps the device busy. */
+#include <cuda.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -82,11 +83,24 @@ void case_handoff(const char *unused)
     measure(&(struct job){"ns", handoffs, 4000}, 1, 2);
 }
 
-static void CUDART_CB stay_busy(void *unused)
+/* A kernel that runs for as many nanoseconds as it is told. The simulator goes by `kernel_ns`. */
+static CUfunction load_spinner(void)
+{
+    static const char code[] = {
+#include "tests/bench/spin.ptx.inc"
+    };
+    CUmodule module;
+    CUfunction kernel;
+
+    CHECK(cuModuleLoadData(&module, code));
+    CHECK(cuModuleGetFunction(&kernel, module, "spin"));
+    return kernel;
+}
+
+static void stay_busy(void)
 {
     uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + BUSY_NS;
 
-    (void)unused;
     while (clock_ns(CLOCK_MONOTONIC) < end_ns)
         ;
 }
@@ -94,7 +108,8 @@ static void CUDART_CB stay_busy(void *unused)
 /* Each step gives the stream and the host as much work, which could overlap. */
 void case_busy(const char *unused)
 {
-    uint64_t allocating_ns = 0, freeing_ns = 0;
+    uint64_t allocating_ns = 0, freeing_ns = 0, kernel_ns = BUSY_NS;
+    CUfunction spin = load_spinner();
 
     (void)unused;
     CHECK(cudaStreamCreateWithFlags(streams, cudaStreamNonBlocking));
@@ -105,11 +120,12 @@ void case_busy(const char *unused)
         void *block = peer->allocate(BUSY_BYTES, *streams);
 
         allocating_ns += clock_ns(CLOCK_MONOTONIC) - ns;
-        CHECK(cudaLaunchHostFunc(*streams, stay_busy, NULL));
+        CHECK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, *streams, (void *[]){&block, &kernel_ns},
+                             NULL));
         ns = clock_ns(CLOCK_MONOTONIC);
         peer->release(block, BUSY_BYTES, *streams);
         freeing_ns += clock_ns(CLOCK_MONOTONIC) - ns;
-        stay_busy(NULL);
+        stay_busy();
     }
     CHECK(cudaDeviceSynchronize());
     figure("ns", (double)(clock_ns(CLOCK_MONOTONIC) - start_ns) / BUSY_STEPS);

@@ -31,6 +31,8 @@ class Contest:
         self.workloads: list[Path] = []
         self.peers: list[Allocator] = []
         self.plain = Allocator("no cache", "plain")
+        self.async_default = Allocator("cudaMallocAsync", "async")
+        self.async_raised = Allocator("cudaMallocAsync, threshold raised", "async-raised")
         self.linked = {
             pool: Allocator(f"gpuheap {pool}", self.peer_path("gpuheap"), {"GPUHEAP_POOL": pool})
             for pool in self.pools()
@@ -49,8 +51,12 @@ class Contest:
         preload = {"LD_PRELOAD": self.library.name, "GPUHEAP_RECORD": "0"}
         return Allocator(f"cudaMalloc, hooked{name}", "plain", preload | env)
 
-    def hooked_pools(self) -> list[Allocator]:
-        return [self.hooked(f", {pool}", pool=pool) for pool in self.linked]
+    def automatic(self, name: str = "", **options: str) -> Allocator:
+        return self.hooked(f", `--free auto`{name}", free="auto", **options)
+
+    def rival(self) -> Allocator:
+        """RMM, which the targets name; or CUB where RMM has been left out."""
+        return next((each for each in self.peers if each.name.startswith("RMM")), self.peers[0])
 
     def choose_device(self, toolkit_libraries: Path | None) -> None:
         """A real GPU if the toolkit's runtime finds one, and otherwise the simulated device."""

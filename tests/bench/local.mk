@@ -2,19 +2,22 @@
 BENCH = tests/bench
 BENCH_WORKER = $(BENCH)/allocators.shared
 BENCH_CASES = $(BENCH)/case_pairs.c $(BENCH)/case_replay.c $(BENCH)/case_streams.c \
-	$(BENCH)/measure.c
+	$(BENCH)/case_pitched.c $(BENCH)/measure.c
 BENCH_PEERS = $(BENCH)/peers/gpuheap.so $(BENCH)/peers/cub.so
 BENCH_INTERPRETER = $(firstword $(wildcard $(srcdir)/.venv/bin/python) python3)
 
 check_DATA += $(BENCH_WORKER) $(BENCH_PEERS)
 CLEANFILES += $(BENCH_WORKER) $(BENCH_PEERS) $(BENCH)/peers/rmm.so $(BENCH)/peers/torch.so
 EXTRA_DIST += tests/workloads $(BENCH)/allocators.c $(BENCH_CASES) $(BENCH)/measure.h \
+	$(BENCH)/spin.ptx \
 	$(BENCH)/peer.h $(BENCH)/peers/cub.cpp $(BENCH)/peers/gpuheap.c $(BENCH)/peers/rmm.cpp \
 	$(BENCH)/peers/torch.cpp $(BENCH)/contest.py $(BENCH)/results.py $(BENCH)/run.py \
 	$(BENCH)/sections.py $(BENCH)/merge.py $(BENCH)/python_frames.py
 
+BUILT_SOURCES += $(BENCH)/spin.ptx.inc
+$(BENCH_WORKER): $(BENCH)/spin.ptx.inc
 $(BENCH_WORKER): $(BENCH_CASES) $(BENCH)/measure.h $(BENCH)/peer.h src/libcommand.la src/libbase.la
-$(BENCH_WORKER): private PROGRAM_FLAGS = -O2 $(patsubst -I%,-isystem %,$(COMMAND_CFLAGS)) \
+$(BENCH_WORKER): private PROGRAM_FLAGS = -O2 -I. $(patsubst -I%,-isystem %,$(COMMAND_CFLAGS)) \
 	$(addprefix $(srcdir)/,$(BENCH_CASES))
 $(BENCH_WORKER): private PROGRAM_LIBS = -lcuda src/.libs/libcommand.a src/.libs/libbase.a \
 	-Wl,--as-needed $(COMMAND_LIBS)

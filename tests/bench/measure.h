@@ -57,12 +57,12 @@ static inline uint32_t next_random(uint64_t *state)
 
 /* The cases, by file. */
 void case_pair(const char *threads);
-void case_hooked(const char *unused);
 void case_calls(const char *threads);
 void case_live(const char *blocks);
 void case_streams(const char *unused);
 void case_handoff(const char *unused);
 void case_busy(const char *unused);
+void case_pitched(const char *unused);
 void case_replay(const char *log);
 void case_memory(const char *log);
 

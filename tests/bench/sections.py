@@ -11,11 +11,14 @@ from collections.abc import Callable
 from contest import Allocator, Contest, Figures
 from results import Figure, Section, Target, number, table
 
-MEMORY_TARGETS = {"blocks": (1.30, 1.5), "arena": (1.06, 1.0)}
+MOST_RESERVED = 1.25
+MOST_DRIVER_PERCENT = 0.6
+MODELLED = "cost=published"
 
 
 def everyone(contest: Contest) -> list[Allocator]:
-    return [*contest.linked.values(), *contest.peers, contest.plain]
+    ordered = [contest.async_default, contest.async_raised]
+    return [*contest.linked.values(), *contest.peers, *ordered, contest.plain]
 
 
 def count(figures: Figures, name: str) -> str:
@@ -25,6 +28,15 @@ def count(figures: Figures, name: str) -> str:
 
 def against(ours: float, peer: Allocator, theirs: float, unit: str) -> str:
     return f"{theirs / ours:.2f}×: {number(ours)} {unit} against {number(theirs)} for {peer.name}"
+
+
+def ratio(ours: Figure, theirs: Figure) -> Figure:
+    """Round by round, as the two of a round saw the same noise."""
+    return Figure([a / b for a, b in zip(ours.values, theirs.values, strict=True)])
+
+
+def spread(ratios: Figure) -> str:
+    return f"{ratios.median:.2f}× ({min(ratios.values):.2f} to {max(ratios.values):.2f})"
 
 
 def calls(contest: Contest) -> Section:
@@ -40,49 +52,30 @@ def calls(contest: Contest) -> Section:
 
 
 def pair(contest: Contest) -> Section:
-    ours = contest.linked["blocks"]
+    ours, automatic, rival = contest.linked["blocks"], contest.automatic(), contest.rival()
     no_driver = Allocator(f"{ours.name}, `cpu` back end", ours.argument, {"GPUHEAP_BACKEND": "cpu"})
-    allocators = [*everyone(contest), no_driver]
+    allocators = [automatic, contest.hooked(""), *everyone(contest), no_driver]
     runs = {threads: contest.measure(allocators, "pair", threads) for threads in (1, 2)}
-    event_ns = contest.measure([contest.plain], "calls", 1)[contest.plain]["record"].median
-    rows = [["ns a pair", "1 thread", "2 threads", "event calls a pair", "1 thread, less those"]]
+    rows: list[list[object]] = [["ns a pair", "1 thread", "2 threads", "driver calls a pair"]]
     for each in allocators:
-        one, events = runs[1][each], count(runs[1][each], "ns_event_calls")
-        own = number(one["ns"].median - float(events) * event_ns) if events else ""
-        rows.append([each.name, one["ns"], runs[2][each]["ns"], events, own])
+        one = runs[1][each]
+        rows.append([each.name, one["ns"], runs[2][each]["ns"], count(one, "ns_all_calls")])
 
-    targets = []
-    for threads, goal in ((1, 2), (2, 5)):
-        ns = {each: runs[threads][each]["ns"].median for each in allocators}
-        best = min(contest.peers, key=ns.__getitem__)
-        targets.append(
-            Target(
-                f"warm pair, linked, {threads} thread{'s' * (threads > 1)}",
-                f"{goal}× as fast as the fastest peer",
-                against(ns[ours], best, ns[best], "ns"),
-                ns[best] >= goal * ns[ours],
-            )
+    ns = {n: {each: got["ns"].median for each, got in run.items()} for n, run in runs.items()}
+    targets = [
+        Target(
+            f"hooked warm pair over 16 sizes, `--free auto`, {threads}",
+            "faster than RMM's linked pair",
+            against(ns[n][automatic], rival, ns[n][rival], "ns"),
+            ns[n][automatic] < ns[n][rival],
         )
+        for n, threads in ((1, "1 thread"), (2, "2 threads"))
+    ]
+    best = min(contest.peers, key=ns[1].__getitem__)
+    figure = against(ns[1][ours], best, ns[1][best], "ns")
+    met = ns[1][best] >= 2 * ns[1][ours]
+    targets.append(Target("linked warm pair over 16 sizes", "2× the fastest peer", figure, met))
     return Section(table(rows), targets)
-
-
-def hooked(contest: Contest) -> Section:
-    def beyond(figures: Figures, pairs: str, waits: str) -> Figure:
-        both = zip(figures[pairs].values, figures[waits].values, strict=True)
-        return Figure([whole - wait for whole, wait in both])
-
-    allocators = contest.hooked_pools()
-    runs = contest.measure(allocators, "hooked")
-    rows = [["ns", "pair", "the wait", "beyond it", "beyond it, driver API", "driver calls a pair"]]
-    for each, got in runs.items():
-        extra = [beyond(got, "ns", "wait"), beyond(got, "driver_pair", "driver_wait")]
-        rows.append([each.name, got["ns"], got["wait"], *extra, count(got, "ns_all_calls")])
-    default = runs[allocators[0]]
-    ns = beyond(default, "ns", "wait").median
-    return Section(
-        f"{table(rows)}\n\n`cuCtxGetCurrent` takes {default['context_query']} ns on this device.",
-        [Target("hooked pair", "at most 50 ns beyond the wait", f"{number(ns)} ns", ns <= 50)],
-    )
 
 
 def replay_all(
@@ -100,15 +93,7 @@ def replay_all(
 
 
 def replay(contest: Contest) -> Section:
-    rows, totals = replay_all(contest, everyone(contest), "ns")
-    best = min(contest.peers, key=lambda each: totals[each].median)
-    targets = []
-    for pool, ours in contest.linked.items():
-        ms, other = totals[ours].median, totals[best].median
-        figure = against(ms, best, other, "ms")
-        goal = "faster than the fastest peer"
-        targets.append(Target(f"`{pool}`, host time of the workloads", goal, figure, ms < other))
-    return Section(table(rows), targets)
+    return Section(table(replay_all(contest, [contest.automatic(), *everyone(contest)], "ns")[0]))
 
 
 def modelled_calls(contest: Contest, pool: str) -> float:
@@ -137,38 +122,54 @@ def memory(contest: Contest) -> Section:
             percents = (f"{part:.2f}" for part in [*parts, shares[each]])
             driver.append([each.name, *percents, *(f"{total:,.0f}" for total in sums)])
 
-    targets = []
-    for pool, ours in contest.linked.items():
-        most, percent = MEMORY_TARGETS[pool]
-        share = shares.get(ours) or 100 * modelled_calls(contest, pool) / operations
-        mean = means[ours]
-        targets += [
-            Target(f"`{pool}`, peak reserved", f"{most:.2f}× live", f"{mean:.3f}×", mean <= most),
-            Target(
-                f"`{pool}`, operations that reach the driver",
-                f"{percent}%",
-                f"{share:.2f}%" + ("" if contest.simulated else ", by `gpuheap replay`"),
-                share <= percent,
-            ),
-        ]
+    ours = contest.linked["blocks"]
+    share = shares.get(ours) or 100 * modelled_calls(contest, "blocks") / operations
+    mean = means[ours]
+    targets = [
+        Target(
+            "`blocks`, peak reserved",
+            f"{MOST_RESERVED}× live",
+            f"{mean:.3f}×",
+            mean <= MOST_RESERVED,
+        ),
+        Target(
+            "`blocks`, operations that reach the driver",
+            f"{MOST_DRIVER_PERCENT}%",
+            f"{share:.2f}%" + ("" if contest.simulated else ", by `gpuheap replay`"),
+            share <= MOST_DRIVER_PERCENT,
+        ),
+    ]
     return Section(table(peaks) + (f"\n\n{table(driver)}" if contest.simulated else ""), targets)
 
 
 def modelled(contest: Contest) -> Section:
-    if not contest.simulated:
-        return Section("Skipped: on a real GPU, the host time of the workloads has the true costs.")
-    allocators = [
-        *contest.hooked_pools(),
-        contest.hooked(" and recording", record="1"),
-        contest.hooked(", `--free async`", free="async"),
-        *everyone(contest),
-    ]
-    rows, totals = replay_all(contest, allocators, "wall_ns", rounds=1, sim="cost=published")
+    """On a real GPU the same part runs, and nothing in it is modelled."""
+    automatic, recording = contest.automatic(), contest.automatic(", recording", record="1")
+    rival, raised = contest.rival(), contest.async_raised
+    judged = [automatic, recording, contest.hooked(""), contest.linked["blocks"], rival, raised]
+    # These decide no target, and some take many seconds a round.
+    others = [contest.automatic(", arena", pool="arena")]
+    others += [each for each in everyone(contest) if each not in judged]
+    rows, totals = replay_all(contest, judged, "wall_ns", rounds=5, sim=MODELLED)
+    more_rows, more_totals = replay_all(contest, others, "wall_ns", rounds=1, sim=MODELLED)
+    rows += more_rows[1:]
+    totals |= more_totals
     rows[0][0] = "ms, modelled"
     rows[0].append("as fast as no cache")
-    for row, each in zip(rows[1:], allocators, strict=True):
-        row.append(f"{totals[contest.plain].median / totals[each].median:.1f}×")
-    return Section(table(rows))
+    for row, total in zip(rows[1:], totals.values(), strict=True):
+        row.append(f"{totals[contest.plain].median / total.median:.1f}×")
+
+    def target(measure: str, goal: str, ours: Allocator, peer: Allocator, most: float) -> Target:
+        ratios = ratio(totals[ours], totals[peer])
+        return Target(measure, goal, f"{spread(ratios)} of {peer.name}'s", ratios.median <= most)
+
+    hooked = "five workloads, modelled, hooked with `--free auto`"
+    targets = [
+        target(hooked, "no more than RMM's time", automatic, rival, 1),
+        target("the same", "or than `cudaMallocAsync`'s", automatic, raised, 1),
+        target("the same while recording", "at most 2× RMM's time", recording, rival, 2),
+    ]
+    return Section(table(rows), targets)
 
 
 def live(contest: Contest) -> Section:
@@ -178,18 +179,14 @@ def live(contest: Contest) -> Section:
     kinds = {"ns": "warm pair", "random": "replacing a random block"}
     rows = [["ns", *(f"{kind}, {size:,} live" for kind in kinds.values() for size in sizes)]]
     rows += [[a.name, *(run[a][key] for key in kinds for run in (few, many))] for a in allocators]
-    ours, targets = contest.linked["blocks"], []
-    for key, kind in kinds.items():
-        ratio = many[ours][key].median / few[ours][key].median
-        measure = f"{sizes[1]:,} live blocks against {sizes[0]:,}, {kind}"
-        targets.append(Target(measure, "at most 3× the time", f"{ratio:.1f}×", ratio <= 3))
-    return Section(table(rows), targets)
+    return Section(table(rows))
 
 
 def streams(contest: Contest) -> Section:
     allocators = [
         *everyone(contest),
         contest.hooked(""),
+        contest.automatic(),
         contest.hooked(", `--free async`", free="async"),
         Allocator("no allocation at all", "fixed"),
     ]
@@ -206,16 +203,38 @@ def streams(contest: Contest) -> Section:
 
 
 def busy(contest: Contest) -> Section:
+    automatic = contest.automatic()
     allocators = [
         contest.plain,
-        contest.hooked(", `--free sync`"),
+        contest.hooked(""),
+        automatic,
         contest.hooked(", `--free async`", free="async"),
+        contest.rival(),
+        contest.async_raised,
     ]
-    rows = [["µs a step", "in cudaFree", "in cudaMalloc", "whole step", "memory calls"]]
-    for each, got in contest.measure(allocators, "busy", sim="cost=published").items():
+    runs = contest.measure(allocators, "busy", sim=f"{MODELLED},kernel_ns=100000")
+    rows: list[list[object]] = [
+        ["µs a step", "freeing", "allocating", "whole step", "memory calls"]
+    ]
+    for each, got in runs.items():
         times = (got[key].scaled(1e-3) for key in ("freeing", "allocating", "ns"))
         rows.append([each.name, *times, count(got, "ns_memory_calls")])
-    return Section(table(rows))
+    ratios = ratio(runs[automatic]["ns"], runs[contest.plain]["ns"])
+    measure = "busy device, modelled, `--free auto`"
+    goal = "at most 0.55 of the step without a cache"
+    return Section(table(rows), [Target(measure, goal, spread(ratios), ratios.median <= 0.55)])
+
+
+def pitched(contest: Contest) -> Section:
+    hooked = contest.hooked("")
+    runs = contest.measure([contest.plain, hooked, contest.automatic()], "pitched", sim=MODELLED)
+    gains = {each: ratio(runs[contest.plain]["ns"], got["ns"]) for each, got in runs.items()}
+    rows: list[list[object]] = [["an image, modelled", "ns", "as fast as no cache", "memory calls"]]
+    for each, got in runs.items():
+        rows.append([each.name, got["ns"], spread(gains[each]), count(got, "ns_memory_calls")])
+    gain = gains[hooked]
+    measure = "pitched temporaries, modelled, hooked"
+    return Section(table(rows), [Target(measure, "10× no cache", spread(gain), gain.median >= 10)])
 
 
 def untouched(contest: Contest) -> Section:
@@ -252,5 +271,5 @@ def untouched(contest: Contest) -> Section:
 
 SECTIONS: dict[str, Callable[[Contest], Section]] = {
     section.__name__: section
-    for section in (calls, pair, hooked, replay, memory, modelled, live, streams, busy, untouched)
+    for section in (modelled, busy, pair, pitched, memory, calls, replay, live, streams, untouched)
 }

@@ -50,4 +50,4 @@ def test_a_failure_is_not_a_figure():
     Path("huge.csv").write_text("1,0,allocate,0x10,1000000000000,0\n")
     result = run(*RUN, "--only", "replay", "--workload", "huge.csv", status=1)
     assert "replay" in result.stderr and "failed with" in result.stderr
-    assert "'speed' is not one of calls" in run(*RUN, "--only", "speed", status=2).stderr
+    assert "'speed' is not one of modelled" in run(*RUN, "--only", "speed", status=2).stderr
