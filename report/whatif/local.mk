@@ -5,5 +5,6 @@ src_libcommand_la_SOURCES += \
 	report/whatif/model.c report/whatif/model.h \
 	report/whatif/print.c \
 	report/whatif/recorded.c report/whatif/recorded.h \
+	report/whatif/slabs.c report/whatif/slabs.h \
 	report/whatif/step.h \
 	report/whatif/trial.c report/whatif/trial.h

@@ -1,7 +1,10 @@
 #include "report/whatif/model.h"
 
-#include "pool/bins.h"
+#include "pool/sizes.h"
 #include "report/model/table.h"
+
+/* The addresses that are set aside for the slabs of one device. */
+#define SLAB_RANGE (UINT64_C(1) << 48)
 
 static struct model *selected;
 
@@ -12,6 +15,10 @@ void model_select(struct model *chosen)
 
 void model_clear(struct model *model)
 {
+    size_t cursor = 0;
+
+    for (struct model_device *device; (device = map_next(&model->devices, &cursor));)
+        slabs_clear(&device->slabs);
     table_free_values(&model->devices);
 }
 
@@ -66,16 +73,29 @@ void model_give_back(struct model_device *device, uint64_t size)
 
 static uint64_t new_range(uint64_t size)
 {
-    uint64_t step = size < LARGE_STEP ? SMALL_STEP : LARGE_STEP;
-    uint64_t address = (selected->last_address + step) & ~(step - 1);
+    uint64_t address = (selected->last_address + LARGE_STEP) & ~(LARGE_STEP - 1);
 
     selected->last_address = address + size - 1;
     return address;
 }
 
+static int alloc_small(struct model_device *device, uint32_t size, uint64_t *address)
+{
+    int status = model_take(device, slabs_have_gap(&device->slabs, size) ? 0 : SLAB_BYTES);
+
+    if (status)
+        return status;
+    if (!device->slab_address)
+        device->slab_address = new_range(SLAB_RANGE);
+    *address = device->slab_address + slabs_take(&device->slabs, size);
+    return POOL_OK;
+}
+
 static int model_alloc(void *context, G_GNUC_UNUSED enum event_memory memory,
                        G_GNUC_UNUSED unsigned flags, uint64_t bytes, uint64_t *address)
 {
+    if (bytes <= LARGE_FROM)
+        return alloc_small(context, (uint32_t)round_up(bytes, SMALL_STEP), address);
     int status = model_take(context, driver_size(bytes));
 
     if (!status)
@@ -83,11 +103,16 @@ static int model_alloc(void *context, G_GNUC_UNUSED enum event_memory memory,
     return status;
 }
 
-/* `size` is what was reserved, not what was asked for. */
-static int model_free(void *context, G_GNUC_UNUSED enum event_memory memory,
-                      G_GNUC_UNUSED uint64_t address, uint64_t size)
+/* `size` is the pool's figure, which for a block of exactly LARGE_FROM is a whole large step. */
+static int model_free(void *context, G_GNUC_UNUSED enum event_memory memory, uint64_t address,
+                      uint64_t size)
 {
-    model_give_back(context, size);
+    struct model_device *device = context;
+    uint64_t place = address - device->slab_address;
+
+    if (device->slab_address && place < SLAB_RANGE)
+        size = slabs_give_back(&device->slabs, place, (uint32_t)MIN(size, LARGE_FROM)) * SLAB_BYTES;
+    model_give_back(device, size);
     return POOL_OK;
 }
 
@@ -156,6 +181,7 @@ const struct pool_backend model_backend = {
     .memory_info = model_memory_info,
     .alloc = model_alloc,
     .free = model_free,
+    .packs_slabs = true,
     .now = model_now,
     .mapper = &mapper,
 };

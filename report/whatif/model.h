@@ -1,10 +1,11 @@
-/* A pool's back end that only counts. It rounds as the driver does, and its calls finish at once.
- * A context is a struct model_device. For one thread only. */
+/* A pool's back end that only counts. It rounds and packs as the driver does, and its calls finish
+ * at once. A context is a struct model_device. For one thread only. */
 #ifndef GPUHEAP_REPORT_WHATIF_MODEL_H
 #define GPUHEAP_REPORT_WHATIF_MODEL_H
 
 #include "base/map.h"
 #include "pool/backend.h"
+#include "report/whatif/slabs.h"
 
 struct model_counts {
     uint64_t calls; /* that take or return memory: allocate, free, create and release */
@@ -17,6 +18,8 @@ struct model_device {
     int ordinal;
     uint64_t capacity;
     uint64_t reserved;
+    struct slabs slabs;
+    uint64_t slab_address; /* where its slabs start; 0 before the first */
 };
 
 /* Starts zeroed. */

@@ -365,6 +365,7 @@ static struct pool_backend backend = {
     .fence_query = cuda_fence_query,
     .fence_order = cuda_fence_order,
     .fence_drop = cuda_fence_drop,
+    .packs_slabs = true,
     .mapper = &mapper,
 };
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from browser.traces import ALLOC, ASYNC, GIB, MIB, PINNED, PITCHED
+from browser.traces import ALLOC, ASYNC, GIB, MIB, PINNED
 from harness import gpuheap
 from system.reports import SECOND, Trace, summary
 
@@ -38,7 +38,7 @@ def test_a_loop_reaches_the_driver_once():
         "allocations": 101,
         "operations": 201,
         "peak_live_bytes": 4 * MIB - 5,
-        "peak_reserved_bytes": 4 * MIB + 512,
+        "peak_reserved_bytes": 6 * MIB,  # the small block takes a slab
         "leaked_bytes": 100,
         "driver_calls": 2,
         "driver_calls_saved": 199,
@@ -133,7 +133,7 @@ def test_other_kinds_of_memory_take_room_and_are_never_cached():
     site = trace.site("work", 10)
     trace.temporary(600 * MIB, site)
     for _ in range(5):
-        trace.free(trace.alloc(700 * MIB, site, memory=PITCHED))
+        trace.free(trace.alloc(700 * MIB, site, memory=ASYNC))
     result = replay(trace.write(), "--capacity", "1G")
     assert (result["fits"], result["driver_calls"]) == (True, 12)
 

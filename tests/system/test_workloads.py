@@ -13,14 +13,14 @@ PLAYER = [BUILD / "tests/bench/allocators.shared", "plain", "replay"]
 
 # Operations, peak live bytes, and what the driver alone needs.
 WORKLOADS = {
-    "analytics_pandas_joins": (146_722, 690_726_585, 728_053_760),
-    "cnn_resnet50": (49_502, 5_805_894_540, 6_010_478_592),
-    "gen_gpt2_kvcache": (291_528, 3_474_058_528, 3_560_024_576),
-    "sparse_amg_solve": (206_474, 676_285_223, 717_400_576),
-    "train_gpt2_varlen": (83_256, 15_506_160_652, 15_705_071_104),
+    "analytics_pandas_joins": (146_722, 690_726_585, 734_003_200),
+    "cnn_resnet50": (49_502, 5_805_894_540, 5_983_174_656),
+    "gen_gpt2_kvcache": (291_528, 3_474_058_528, 3_560_964_096),
+    "sparse_amg_solve": (206_474, 676_285_223, 725_614_592),
+    "train_gpt2_varlen": (83_256, 15_506_160_652, 15_705_571_328),
 }
 # The most reserved for each live byte, and the share of operations that may reach the driver.
-POOLS = {"blocks": (1.30, 0.015), "arena": (1.06, 0.01)}
+POOLS = {"blocks": (1.25, 0.0085), "arena": (1.06, 0.01)}
 
 
 def log_of(name):
