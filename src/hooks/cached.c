@@ -3,11 +3,13 @@
 #include "base/message.h"
 #include "base/speed.h"
 #include "driver/driver.h"
+#include "driver/loader.h"
 #include "hooks/auto_free.h"
 #include "hooks/capture.h"
 #include "hooks/ledger.h"
 #include "hooks/lookup.h"
 #include "hooks/session.h"
+#include "hooks/spill.h"
 
 /* The pool has already answered out-of-memory with a gc, so only faults are left to notice. */
 static CUresult as_result(int status)
@@ -154,6 +156,35 @@ bool cached_free_async(CUresult *result, CUdeviceptr pointer, CUstream stream)
                                                     .order = POOL_ORDER_STREAM,
                                                     .stream = stream,
                                                     .forward = forward_free_async});
+}
+
+/* Only a hook starts the session, so the library is preloaded if this finds a pool. */
+static struct pool *pool_for_shortcut(void)
+{
+    return session_started && !record_active && !loader_inside ? heap_made : NULL;
+}
+
+FAST_PATH bool cached_alloc_at_once(CUdeviceptr *pointer, size_t bytes)
+{
+    struct pool *pool = pool_for_shortcut();
+    struct pool_request request = {.bytes = bytes, .memory = MEMORY_DEVICE};
+    uint64_t address;
+
+    if (!pool || !pointer || !bytes || spill_has_deferred ||
+        !(request.context = session_context()) || !pool_alloc_at_once(pool, &request, &address))
+        return false;
+    *pointer = address;
+    return true;
+}
+
+/* The first free after any work has more to look at, and takes the long way. */
+FAST_PATH bool cached_free_at_once(CUdeviceptr pointer)
+{
+    struct pool *pool = pool_for_shortcut();
+
+    return pool && owed_wait_is_fresh() &&
+           pool_free_at_once(
+               pool, &(struct pool_release){.address = pointer, .owe_wait = owed_wait_decide});
 }
 
 bool cached_share(CUresult *result, CUdeviceptr pointer)

@@ -19,6 +19,12 @@ bool cached_free(CUresult *result, CUdeviceptr pointer);
 bool cached_free_pinned(CUresult *result, void *pointer);
 bool cached_free_async(CUresult *result, CUdeviceptr pointer, CUstream stream);
 
+/* Shortcuts for a warm cuMemAlloc() and cuMemFree(), which their wrappers try before anything else.
+ * They reach no cancellation point and use little stack, so they need no GUEST_ENTER. True if the
+ * call has succeeded, and false if nothing has been done. */
+bool cached_alloc_at_once(CUdeviceptr *pointer, size_t bytes);
+bool cached_free_at_once(CUdeviceptr pointer);
+
 /* The block is about to be exported to another process or device. */
 bool cached_share(CUresult *result, CUdeviceptr pointer);
 

@@ -99,6 +99,15 @@
 #define BEGIN_CAPTURE_IS_VITAL true
 #define END_CAPTURE_IS_VITAL true
 
+/* SHORTCUT(id) is the function that a row tries first: the one named here, or else NO_SHORTCUT. */
+#define SHORTCUT_MemAlloc_v2 , cached_alloc_at_once
+#define SHORTCUT_MemFree_v2 , cached_free_at_once
+#define NO_SHORTCUT(...) false
+#define SECOND(first, second, ...) second
+#define SECOND_OF(...) SECOND(__VA_ARGS__)
+#define SHORTCUT(id) SECOND_OF(SHORTCUT_##id, NO_SHORTCUT, )
+#define APPLY(function, arguments) function arguments
+
 /* The label keeps cuda.h's renaming macros and declarations out of the way. A call that comes back
  * while one of ours is under way is another interposer's or CUPTI's, and goes to the driver. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): parameter and argument lists come in their own. */
@@ -106,6 +115,8 @@
     __attribute__((visibility("default"))) CUresult wrap_##id parameters __asm__("cu" #id);      \
     CUresult wrap_##id parameters                                                                \
     {                                                                                            \
+        if (APPLY(SHORTCUT(id), arguments))                                                      \
+            return CUDA_SUCCESS;                                                                 \
         GUEST_ENTER(wrap_##id, arguments);                                                       \
         __attribute__((unused)) const bool per_thread = is_per_thread;                           \
         bool *inside = THREAD_ADDRESS(loader_inside), nested = *inside;                          \

@@ -83,8 +83,11 @@ uint64_t account_size_to_grow_in(const struct account *account, uint64_t need)
 
     /* Never so large that fewer would fit in a slab. */
     if (need < LARGE_FROM)
-        size = min(size, SLAB_BYTES / blocks_per_slab(need) / SMALL_STEP * SMALL_STEP);
-    return size <= account_largest_fit(account, need) && size <= BINS_MAX_SIZE ? size : need;
+        size = min(size, slab_share(need) / SMALL_STEP * SMALL_STEP);
+    return slack_is_allowed(need, size - need, account_spare_slack(account)) &&
+                   size <= BINS_MAX_SIZE
+               ? size
+               : need;
 }
 
 /* Releasing a block costs two driver calls whatever its size, so size counts for more than age. */

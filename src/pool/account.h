@@ -39,7 +39,7 @@ struct account {
     uint64_t peak, earlier_peak; /* of `need`, in this window and the one before */
     uint64_t peak_used;
 
-    uint64_t capacity;
+    uint64_t capacity, slack_budget;
     uint64_t calm_until_ns; /* before this, a free cannot put the account over a limit */
 
     /* Of a device, and so unused for pinned memory, which goes by its context's. */
@@ -99,9 +99,10 @@ static inline void account_drop_use(struct account *account, const struct block 
     }
 }
 
-static inline uint64_t account_slack_budget(const struct account *account)
+static inline void account_set_capacity(struct account *account, uint64_t capacity)
 {
-    return account->capacity / SLACK_SHARE;
+    account->capacity = capacity;
+    account->slack_budget = capacity / SLACK_SHARE;
 }
 
 /* The slack, and the room in slabs beyond what the same requests would take if tightly packed. The
@@ -114,15 +115,20 @@ static inline uint64_t account_waste(const struct account *account)
            (slabs > tight ? slabs - tight : 0);
 }
 
-/* The largest idle block that may serve a need. */
-static inline uint64_t account_largest_fit(const struct account *account, uint64_t need)
+static inline uint64_t account_spare_slack(const struct account *account)
 {
-    uint64_t budget = account_slack_budget(account), waste = account_waste(account);
-    uint64_t allowed = budget > waste ? budget - waste : 0;
-    uint64_t generous =
-        min(need < LARGE_FROM ? SMALL_SLACK : LARGE_SLACK, allowed / GENEROUS_COUNT);
+    uint64_t waste = account_waste(account);
 
-    return need + min(max(need, generous), allowed);
+    return account->slack_budget > waste ? account->slack_budget - waste : 0;
+}
+
+/* Whether a block may exceed a need by `slack`, when `spare` is left of the budget. */
+static inline bool slack_is_allowed(uint64_t need, uint64_t slack, uint64_t spare)
+{
+    if (slack <= need)
+        return slack <= spare;
+    return slack <= (need < LARGE_FROM ? SMALL_SLACK : LARGE_SLACK) &&
+           slack <= spare / GENEROUS_COUNT;
 }
 
 /* Whether an idle block is only just too small for a need, which is the sign of a buffer that

@@ -89,16 +89,16 @@ SLOW_PATH static int alloc_slowly(struct pool *pool, const struct pool_request *
     return mode ? fill(pool, request, *address, mode) : POOL_OK;
 }
 
-/* The fast path is a hit that nobody watches. It makes no call, and holds the lock once. */
-FAST_PATH int pool_alloc(struct pool *pool, const struct pool_request *request, uint64_t *address)
+FAST_PATH bool pool_alloc_at_once(struct pool *pool, const struct pool_request *request,
+                                  uint64_t *address)
 {
     if (atomic_load_explicit(pool->observer->active, memory_order_relaxed))
-        return alloc_slowly(pool, request, address);
+        return false;
     pool_lock(pool);
     struct context *context = context_find(pool, request->context);
     struct block *block = NULL;
 
-    if (context && pool->caching && !pool->fill && !pool->backend->annotator)
+    if (context && pool->plain_hits)
         block = allocator_for(pool, context, request)
                     ->take_idle(pool, context, request, request->order);
     if (block) {
@@ -106,5 +106,11 @@ FAST_PATH int pool_alloc(struct pool *pool, const struct pool_request *request, 
         *address = block->address;
     }
     pool_unlock(pool);
-    return block ? POOL_OK : alloc_slowly(pool, request, address);
+    return block;
+}
+
+FAST_PATH int pool_alloc(struct pool *pool, const struct pool_request *request, uint64_t *address)
+{
+    return pool_alloc_at_once(pool, request, address) ? POOL_OK
+                                                      : alloc_slowly(pool, request, address);
 }

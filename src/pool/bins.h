@@ -37,7 +37,7 @@ static inline size_t bin_of(uint64_t size)
 
 static inline void bins_add(struct bins *bins, struct block *block)
 {
-    size_t bin = bin_of(block->size);
+    size_t bin = block->bin;
 
     list_push(&bins->lists[bin], LIST_BIN, block);
     bins->bins_in_use[bin / 64] |= UINT64_C(1) << bin % 64;
@@ -46,7 +46,7 @@ static inline void bins_add(struct bins *bins, struct block *block)
 
 static inline void bins_remove(struct bins *bins, struct block *block)
 {
-    size_t bin = bin_of(block->size);
+    size_t bin = block->bin;
 
     list_remove(&bins->lists[bin], LIST_BIN, block);
     if (!bins->lists[bin] && !(bins->bins_in_use[bin / 64] &= ~(UINT64_C(1) << bin % 64)))

@@ -53,6 +53,7 @@ struct block {
     struct shelf *shelf; /* NULL: never cached */
     struct slab *slab;   /* or NULL */
     uint32_t packed;     /* its share of a slab full of such needs, plus its slack; or 0 */
+    uint32_t bin;        /* bin_of() its size; a span's is right only while it is idle */
     enum block_state state;
     enum event_memory memory;
     bool held;

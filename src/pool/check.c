@@ -85,7 +85,7 @@ static const char *check_account(struct pool *pool, const struct account *accoun
     if (sum.need != account->need || sum.used != account->used ||
         sum.used_blocks != account->used_blocks || sum.packed != account->packed)
         return "the totals in use are wrong";
-    return sum.used - sum.need <= account->capacity / 100 ? NULL : "slack is over 1% of the device";
+    return sum.used - sum.need <= account->slack_budget ? NULL : "slack is over 1% of the device";
 }
 
 const char *check_pool(struct pool *pool)

@@ -96,7 +96,7 @@ static struct context *context_or_stop_caching(struct pool *pool, void *handle)
     int status = context_get(pool, handle, &context);
 
     if (status == POOL_NO_HOST_MEMORY)
-        pool->caching = false;
+        pool->caching = pool->plain_hits = false;
     return status ? NULL : context;
 }
 

@@ -60,6 +60,7 @@ struct pool {
     const struct pool_observer *observer;
     bool caching;
     bool use_arenas;
+    bool plain_hits; /* it caches, and a hit needs no fill and no word to an annotator */
     enum fill_mode fill;
     uint64_t cache_limit;
 

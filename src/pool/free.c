@@ -103,21 +103,32 @@ static int wait_or_fence(const struct task *task, struct freeing *freeing)
     return status;
 }
 
-/* What work may still touch a BLOCK_MOVING block, once its free has done what its order asks. */
-static enum block_state order_free(const struct task *task, struct freeing *freeing, int *status)
+/* A free that may wait is the one chance to trim on a device that is never idle. */
+static bool should_wait_and_trim(const struct pool *pool, const struct account *account)
 {
+    enum event_reason reason;
+
+    return account_excess(account, pool->cache_limit, 0, 0, &reason);
+}
+
+/* What work may still touch a BLOCK_MOVING block, once its free has done what its order asks.
+ * `entered` says whether the caller is inside device_enter(). */
+static enum block_state order_free(const struct task *task, struct freeing *freeing, bool entered,
+                                   int *status)
+{
+    const struct block *block = freeing->block;
+
     if (!task->pool->backend->wait)
         return BLOCK_READY;
     if (freeing->order == POOL_ORDER_LIBRARY)
         return BLOCK_ORDERED;
-    struct account *device = device_enter(task->context);
-    if (!device)
+    if (!entered)
         return BLOCK_QUARANTINED;
-    if (freeing->order != POOL_ORDER_HOST ||
-        !wait_is_owed(task->pool, freeing->block, freeing->release, &freeing->event_flags))
+    if (freeing->order != POOL_ORDER_HOST || !freeing->release->owe_wait ||
+        should_wait_and_trim(task->pool, block->account) ||
+        !wait_is_owed(task->pool, block, freeing->release, &freeing->event_flags))
         *status = wait_or_fence(task, freeing);
-    device_leave(device);
-    return *status ? BLOCK_QUARANTINED : freeing->block->fence ? BLOCK_FENCED : BLOCK_READY;
+    return *status ? BLOCK_QUARANTINED : block->fence ? BLOCK_FENCED : BLOCK_READY;
 }
 
 static bool may_cache(const struct pool *pool, const struct block *block, enum pool_order order)
@@ -131,33 +142,51 @@ static bool trim_is_due(const struct pool *pool, const struct account *account)
     return pool_now(pool) >= account->calm_until_ns;
 }
 
-static int free_to_cache(const struct task *task, struct freeing *freeing)
+/* For a BLOCK_MOVING block that work may still touch, because its wait or fence has failed. */
+static int free_after_failure(const struct task *task, struct freeing *freeing, int status)
 {
     struct block *block = freeing->block;
-    struct account *account = block->account;
-    int status = POOL_OK;
 
-    block_leave_use(block);
-    enum block_state state = order_free(task, freeing, &status);
-    if (status && (freeing->order == POOL_ORDER_STREAM || status_is_refusal(status))) {
+    if (freeing->order == POOL_ORDER_STREAM || status_is_refusal(status)) {
         block_enter_use(block); /* the program still has it */
         return status;
     }
     if (status == POOL_PARTLY_WAITED)
         status = POOL_OK;
     task->context->bypassed |= status != POOL_OK;
-    if (state == BLOCK_QUARANTINED && block->allocator->give_back) {
-        block_enter_use(block);
-        freeing->order = POOL_ORDER_HOST;
-        int freed = block->allocator->give_back(task, freeing);
-        return status ? status : freed;
+    if (!block->allocator->give_back) {
+        let_go(task, freeing);
+        block->allocator->put(task->pool, block, BLOCK_QUARANTINED);
+        return status;
     }
-    let_go(task, freeing);
-    block->allocator->put(task->pool, block, state);
+    block_enter_use(block);
+    freeing->order = POOL_ORDER_HOST;
+    int freed = block->allocator->give_back(task, freeing);
+    return status ? status : freed;
+}
+
+/* The thread stays inside the device until the block is idle, so that a capture which begins
+ * meanwhile waits for it, and finds it in the cache. */
+static int free_to_cache(const struct task *task, struct freeing *freeing)
+{
+    struct block *block = freeing->block;
+    struct account *account = block->account, *device = device_enter(task->context);
+    int status = POOL_OK;
+
+    block_leave_use(block);
+    enum block_state state = order_free(task, freeing, device, &status);
+    if (!status) {
+        let_go(task, freeing);
+        block->allocator->put(task->pool, block, state);
+    }
+    if (device)
+        device_leave(device);
+    if (status)
+        return free_after_failure(task, freeing, status);
     if (trim_is_due(task->pool, account))
         trim_account(task,
                      (struct trimming){account, .idle = freeing->waited ? task->context : NULL});
-    return status;
+    return POOL_OK;
 }
 
 static int free_block(struct pool *pool, struct pool_call *call, struct freeing *freeing)
@@ -253,14 +282,13 @@ static bool is_routine(const struct pool *pool, const struct block *block,
            !trim_is_due(pool, block->account);
 }
 
-/* The fast path is a free that nobody watches, and that needs neither a wait nor a fence. */
-FAST_PATH int pool_free(struct pool *pool, const struct pool_release *release)
+FAST_PATH bool pool_free_at_once(struct pool *pool, const struct pool_release *release)
 {
     bool library = release->order == POOL_ORDER_LIBRARY;
 
     if (!(library || (release->owe_wait && release->order == POOL_ORDER_HOST)) ||
         atomic_load_explicit(pool->observer->active, memory_order_relaxed))
-        return free_slowly(pool, release);
+        return false;
     pool_lock(pool);
     struct block *block = map_get(&pool->by_address, release->address);
     bool done = block && is_routine(pool, block, release) &&
@@ -272,7 +300,12 @@ FAST_PATH int pool_free(struct pool *pool, const struct pool_release *release)
                               library && pool->backend->wait ? BLOCK_ORDERED : BLOCK_READY);
     }
     pool_unlock(pool);
-    return done ? POOL_OK : free_slowly(pool, release);
+    return done;
+}
+
+FAST_PATH int pool_free(struct pool *pool, const struct pool_release *release)
+{
+    return pool_free_at_once(pool, release) ? POOL_OK : free_slowly(pool, release);
 }
 
 void pool_guard(struct pool *pool, uint64_t address)

@@ -16,7 +16,7 @@ struct pool *pool_new(const struct pool_backend *backend, const struct pool_obse
         return NULL;
     *pool = (struct pool){.backend = backend, .observer = observer ? observer : &nobody};
     pool->pinned.device = -1;
-    pool->pinned.capacity = backend->host_bytes;
+    account_set_capacity(&pool->pinned, backend->host_bytes);
     pool_configure(pool, options);
     return pool;
 }
@@ -28,6 +28,7 @@ void pool_configure(struct pool *pool, const struct options *options)
     pool->use_arenas = options->pool == POOL_ARENA;
     pool->cache_limit = pool->caching ? options->cache_limit : 0;
     pool->fill = options->fill;
+    pool->plain_hits = pool->caching && !pool->fill && !pool->backend->annotator;
     for (struct account *account = &pool->pinned; account; account = account->next)
         account->calm_until_ns = 0;
     pool_unlock(pool);

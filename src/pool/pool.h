@@ -55,8 +55,8 @@ struct pool_release {
     /* If set, a POOL_ORDER_HOST free of cached device memory asks this before it waits, perhaps
      * twice. True means that the caller keeps the device's order itself and owes the wait, so the
      * block serves any later request at once. The pool still waits before it fills, unmaps or frees
-     * it. It is not asked during a capture or under a fill, or in a context with peers. It runs
-     * under the pool's spinlock, and may add to the flags of the free's event. */
+     * it. It is not asked during a capture, under a fill, with peers, or when a trim is due. It
+     * runs under the pool's spinlock, and may add to the flags of the free's event. */
     bool (*owe_wait)(void *context, uint8_t *event_flags);
 };
 
@@ -96,6 +96,12 @@ int pool_alloc(struct pool *pool, const struct pool_request *request, uint64_t *
 /* POOL_UNKNOWN for an address in no block. POOL_DOUBLE_FREE, POOL_INTERIOR and POOL_GUARDED change
  * nothing. */
 int pool_free(struct pool *pool, const struct pool_release *release);
+
+/* The fast paths of those two: a hit, or a free that needs neither a wait nor a fence, while nobody
+ * observes. They hold the lock once, call neither the back end nor the observer, reach no
+ * cancellation point and use little stack. False, with nothing changed, for any other call. */
+bool pool_alloc_at_once(struct pool *pool, const struct pool_request *request, uint64_t *address);
+bool pool_free_at_once(struct pool *pool, const struct pool_release *release);
 
 /* Keeps the held block at `address` for arrays: a free without `unguard` is POOL_GUARDED. */
 void pool_guard(struct pool *pool, uint64_t address);

@@ -43,4 +43,10 @@ static inline uint32_t blocks_per_slab(uint64_t size)
     return (uint32_t)SLAB_BYTES / (uint32_t)size;
 }
 
+/* The room that each of them takes, with its part of what they leave over. */
+static inline uint32_t slab_share(uint64_t size)
+{
+    return (uint32_t)SLAB_BYTES / blocks_per_slab(size);
+}
+
 #endif

@@ -16,7 +16,7 @@ static void sample(const struct task *task)
     if (status)
         return;
     account->available = (int64_t)available;
-    account->capacity = capacity;
+    account_set_capacity(account, capacity);
     report_event(pool, &(struct pool_call){.on = task->call->on},
                  (struct event){.kind = EVENT_SAMPLE,
                                 .device = account->device,

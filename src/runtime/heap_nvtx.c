@@ -67,12 +67,15 @@ const struct pool_annotator *heap_nvtx_annotator(void)
     const char *path = secure_getenv("NVTX_INJECTION64_PATH");
     void *tool = path && *path ? dlopen(path, RTLD_LAZY) : NULL;
 
-    /* The variable often names gpuheap itself, which takes only ranges. */
-    if (!tool || !driver_dlsym(tool, "InitializeInjectionNvtxExtension")) {
+    /* The variable often names gpuheap itself, which would take the pool for a framework's cache.
+     */
+    if (!tool || !driver_dlsym(tool, "InitializeInjectionNvtxExtension") ||
+        driver_dlsym(tool, "gpuheap_version")) {
         if (path)
             dlerror();
         return NULL;
     }
+    dlerror();
     /* Both load the tool at their first call, which must not be under the pool's lock. */
     domain = nvtxDomainCreateA("gpuheap");
     NVTX_EXT_MEM_VERSIONED_ID(nvtxExtMemInitOnce)();

@@ -613,6 +613,19 @@ START_TEST(a_wait_that_the_caller_owes_is_made_only_when_the_block_leaves_its_or
 }
 END_TEST
 
+START_TEST(a_free_that_could_owe_its_wait_makes_it_when_the_cache_is_over_its_limit)
+{
+    mock_start(_i, GIB);
+    settings.cache_limit = SIZE;
+    pool_configure(pool, &settings);
+    uint64_t blocks[] = {busy_block(1), busy_block(1), busy_block(1)};
+    for (int i = 0; i < 3; i++)
+        FREE(blocks[i], .owe_wait = owe_wait);
+    ck_assert_uint_eq(mock.used[0], SIZE);
+    mock_finish();
+}
+END_TEST
+
 START_TEST(a_lock_can_end_with_its_owners_free)
 {
     mock_start(_i, GIB);
@@ -660,6 +673,7 @@ void unit_suite(TCase *tests)
         a_capture_leaves_the_cache_of_a_busy_device_until_memory_runs_out,
         memory_that_others_take_is_asked_about_only_near_the_headroom,
         a_wait_that_the_caller_owes_is_made_only_when_the_block_leaves_its_order,
+        a_free_that_could_owe_its_wait_makes_it_when_the_cache_is_over_its_limit,
         a_lock_can_end_with_its_owners_free,
         NULL,
     };

@@ -14,6 +14,7 @@ void span_leave(struct block *span)
 void span_enter(struct block *span, enum block_state state)
 {
     list_push(&span->arena->lists[state], LIST_GROUP, span);
+    span->bin = bin_of(span->size);
     if (state != BLOCK_HOLE)
         block_enter_idle(span, state);
     span->state = state;

@@ -61,7 +61,7 @@ struct block *slab_choose(struct block *block)
     for (int left = REACH; left && (at = at->links[LIST_BIN].next) != block; left--)
         if (at->slab && at->slab->used && at->size == block->size)
             return at;
-    if (account_waste(block->account) > account_slack_budget(block->account))
+    if (account_waste(block->account) > block->account->slack_budget)
         return NULL;
     prefer_neighbours(block);
     return block;

@@ -20,9 +20,7 @@ static void set_need(struct block *block, uint64_t need)
 {
     block->need = need;
     if (block->slab)
-        block->packed =
-            block->size - need +
-            (uint32_t)SLAB_BYTES / blocks_per_slab(need < LARGE_FROM ? need : LARGE_FROM);
+        block->packed = block->size - need + slab_share(min(need, LARGE_FROM));
 }
 
 /* The best idle block in a state, or NULL. */
@@ -30,12 +28,14 @@ static struct block *best_fit(struct shelf *shelf, enum block_state state, uint6
 {
     struct block *block = bins_at_least(&shelf->bins[state], need);
 
-    if (!block || (block->size != need && block->size > account_largest_fit(block->account, need)))
+    if (!block)
         return NULL;
-    if (block->slab && !block->slab->used &&
-        account_waste(block->account) > account_slack_budget(block->account) / 2)
-        return slab_choose(block);
-    return block;
+    uint64_t spare = account_spare_slack(block->account);
+    if (!slack_is_allowed(need, block->size - need, spare))
+        return NULL;
+    return spare < block->account->slack_budget / 2 && block->slab && !block->slab->used
+               ? slab_choose(block)
+               : block;
 }
 
 FAST_PATH struct block *blocks_take_idle(struct pool *pool, struct context *context,
@@ -91,6 +91,7 @@ static int ask_backend(const struct task *task, const struct pool_request *reque
     block->extent =
         block->shelf && !stands_apart(request->bytes) ? driver_request(size) : request->bytes;
     block->size = size;
+    block->bin = bin_of(size);
     backend_enter(task);
     *ns = call_clock(task->call);
     int status = task->pool->backend->alloc(request->context, memory, request->flags, block->extent,
