@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/launcher.h"
 #include "base/message.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
@@ -38,7 +39,7 @@ static bool prepare(const struct run_options *options)
     if (options->library.record != RECORD_NEVER &&
         !environment_fix_outputs(&options->library, program))
         return false;
-    if (options->simulate)
+    if (options->simulate && launcher_leads())
         message("on the simulated device compiled kernels do not run, values are meaningless and "
                 "libraries' workspaces are approximate; a context takes no memory unless the "
                 "settings have context=SIZE");

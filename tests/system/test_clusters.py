@@ -98,7 +98,11 @@ LAUNCHERS = {
 def rank_of(rank, size, *options, launcher="slurm", job=0, program="leak 64", status=0):
     text = LAUNCHERS[launcher].format(rank=rank, size=size, job=job)
     variables = dict(pair.split("=") for pair in text.split())
-    return run(*RUN, *options, *steps(program), env=variables, status=status).stderr
+    said = run(*RUN, *options, *steps(program), env=variables, status=status).stderr
+    if rank == 0:
+        doubts, _, said = said.partition("\n")
+        assert "kernels do not run" in doubts
+    return said
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
