@@ -36,7 +36,9 @@ static void examine(struct findings *findings, const struct trace *trace)
             if (!piece.bytes)
                 continue;
             piece.saves_bytes = piece.bytes;
-            piece.variant = usage->memory == MEMORY_REGISTERED;
+            piece.variant = usage->memory == MEMORY_REGISTERED || usage->memory == MEMORY_GRAPH
+                                ? usage->memory
+                                : 0;
             add_rate(&piece, trace_growths(trace), usage);
             findings_add(findings, piece);
         }
@@ -45,11 +47,13 @@ static void examine(struct findings *findings, const struct trace *trace)
 
 static void describe(const struct finding *finding, GString *text, GString *advice)
 {
-    bool registered = finding->variant;
+    bool registered = finding->variant == MEMORY_REGISTERED;
 
     say(text, "Leak: %s never %s %s%s in %s.", finding_site(finding),
         registered ? "unregistered" : "freed", text_bytes(finding->bytes).s,
         finding_of_class(finding), text_count(finding->count, "block").s);
+    if (finding->variant == MEMORY_GRAPH)
+        say(text, " That line made a node of a graph, which allocates when it is launched.");
     say_rate(text, finding);
     say(advice, "%s %s after the last use, to get %s back.",
         registered ? "Call cudaHostUnregister on" : "Free", finding->count == 1 ? "it" : "them",

@@ -142,7 +142,7 @@ static void note_remainder(struct account *account, const struct nvml_row *row, 
         account->reconciled = true;
         account->unexplained = sure;
         account->nvml_bytes = own;
-        account->nvml_ns = row->time_ns;
+        account->nvml_ns = MIN(row->time_ns, account->space->trace->end_ns);
     }
 }
 
@@ -303,6 +303,13 @@ static void read_bypass(GArray *bypasses, sqlite3_stmt *row)
     g_array_append_val(bypasses, bypass);
 }
 
+/* The reading at exit is taken just after the trace's end. */
+static uint64_t last_reading_ns(const struct trace *trace)
+{
+    return trace->until_ns == trace->end_ns && !trace->process.running ? INT64_MAX
+                                                                       : trace->until_ns;
+}
+
 static bool open_accounts(struct trace *trace, void *state, GError **error)
 {
     struct accounts *accounts = state;
@@ -312,7 +319,7 @@ static bool open_accounts(struct trace *trace, void *state, GError **error)
     accounts->all = g_ptr_array_new_with_free_func(g_free);
     accounts->readings = g_array_new(FALSE, FALSE, sizeof(struct nvml_row));
     accounts->bypasses = g_array_new(FALSE, FALSE, sizeof(struct bypass));
-    row = db_select(db, statements, "readings", "i", (int64_t)trace->until_ns);
+    row = db_select(db, statements, "readings", "i", (int64_t)last_reading_ns(trace));
     while (db_next(db, row)) {
         struct nvml_row reading = {db_column(row, 0), sqlite3_column_int(row, 1), db_column(row, 2),
                                    db_column(row, 3), db_column(row, 4)};
@@ -336,7 +343,7 @@ static bool end(struct trace *trace, void *state, G_GNUC_UNUSED GError **error)
 {
     struct accounts *accounts = state;
 
-    catch_up(trace, accounts, trace->until_ns, NULL);
+    catch_up(trace, accounts, last_reading_ns(trace), NULL);
     /* NVML may have told this process from the others only after its peak. */
     TABLE_EACH (struct account, account, accounts->all)
         account->peak.contexts = account->peak_contexts * bytes_of_a_context(account);

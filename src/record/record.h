@@ -75,7 +75,7 @@ void record_flush_activity(void);
 /* Describes a device. CUDA's devices are described without being asked. */
 void record_device(const struct spool_device *device);
 
-/* Has the writer follow a CUDA device through NVML from now on, starting with a reading. */
+/* Has the writer follow a CUDA device through NVML from now on. */
 void record_watch_device(int ordinal, const uint8_t uuid[16]);
 
 /* Has it take a reading now, and holds all events back until then. Call it with no spinlock. */

@@ -176,7 +176,6 @@ void record_watch_device(int ordinal, const uint8_t uuid[16])
         nvml->devices[count].ordinal = ordinal;
         memcpy(nvml->devices[count].uuid, uuid, sizeof(nvml->devices[count].uuid));
         nvml->device_count = count + 1;
-        ring_ask_for_nvml(&ring);
     }
     mutex_give(&lock, LOCK_SPOOL);
 }

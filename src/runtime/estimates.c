@@ -100,8 +100,12 @@ void estimates_add_context(CUcontext context)
         record_contexts(&(struct record_call){.on = true}, device);
     }
     mutex_give(&lock, LOCK_RESERVES);
-    if (device && is_new && !driver->cuDeviceGetUuid_v2(&uuid, device->ordinal))
-        record_watch_device(device->ordinal, (const uint8_t *)uuid.bytes);
+    if (!device || !is_new || driver->cuDeviceGetUuid_v2(&uuid, device->ordinal))
+        return;
+    record_watch_device(device->ordinal, (const uint8_t *)uuid.bytes);
+    /* Only NVML can say how much of that is the context's. */
+    if (device->in_use_at_first)
+        record_ask_for_nvml();
 }
 
 void estimates_drop_context(CUcontext context)

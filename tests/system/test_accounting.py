@@ -33,7 +33,7 @@ def test_a_captured_graphs_memory_is_at_the_line_that_captured_it():
     assert result["unexplained_bytes"] == 0
     leak = only(result["findings"], kind="leak")
     assert leak["site"]["line"] == line("holdings.c", "/* captured and kept */")
-    assert query("SELECT memory FROM allocations") == [("graph",)]
+    assert "a graph" in leak["text"] and query("SELECT memory FROM allocations") == [("graph",)]
 
 
 def test_a_failure_beside_a_graph_blames_the_graph():
