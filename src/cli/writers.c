@@ -146,12 +146,16 @@ static void reap(struct recording *recording)
     recording->replaced |= complete &&
                            recording->spool->shared->program_state == SPOOL_PROGRAM_RUNNING &&
                            spool_process_runs((uint64_t)recording->program);
+    /* One that ran out of memory has exited without a word. */
+    bool died =
+        WIFSIGNALED(status) || recording->spool->shared->writer_state == SPOOL_WRITER_RUNNING;
     if (complete)
         g_clear_pointer(&recording->spool, spool_close);
-    else if (WIFSIGNALED(status) && recording->starts < MAX_STARTS)
+    else if (died && recording->starts < MAX_STARTS)
         start_writer(recording);
-    else if (WIFSIGNALED(status))
-        spool_end_writing(recording->spool, "its writer keeps being killed");
+    else if (died)
+        spool_end_writing(recording->spool,
+                          "its writer keeps being killed, or running out of memory");
 }
 
 void writers_attend(struct writers *writers)

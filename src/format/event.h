@@ -25,16 +25,17 @@ enum event_effect {
  * events at which each level peaked, and those named below. The state at a mark stays exact, and
  * events that do not stay are added to totals by period and stack. */
 enum event_fold {
-    FOLD_TOTAL, /* never stays */
-    FOLD_BLOCK, /* opens or closes; the two stay together if they were open at a mark, or still are
-                 */
+    FOLD_TOTAL,   /* never stays */
+    FOLD_BLOCK,   /* the event that opens and the one that closes stay if open at a mark, or now */
     FOLD_FAILURE, /* the last of its kind is a mark, and stays */
     /* `bytes` is the present value of something that its kind, device, memory, reason and address
      * name together. The highest of its kind is a mark. The latest at each mark, and now, stays. */
     FOLD_STATE,
-    FOLD_WITH_BLOCK, /* stays if the block that its ref names does */
+    FOLD_WITH_BLOCK, /* the latest few stay if the block that their ref names does */
     FOLD_ALWAYS,     /* stays; for what happens a few times in a run */
 };
+
+#define FOLD_MAX_WITH_BLOCK 64
 
 /* The kinds of event: symbol, number, name, level, effect, the level of the event that `ref` names,
  * and how it folds. The writer, folding and the SQL views need nothing but this row. What the

@@ -227,6 +227,19 @@ bool db_check(struct db *db, GError **error)
     return false;
 }
 
+static const char *describe_failure(sqlite3 *sqlite)
+{
+    switch (sqlite3_extended_errcode(sqlite)) {
+    case SQLITE_READONLY_DBMOVED:
+        return "the file was moved or removed";
+    case SQLITE_READONLY_ROLLBACK:
+        return "its writer died during a commit, which cannot be undone here: copy the trace, with "
+               "its -journal and .spool files, to a folder that can be written";
+    default:
+        return sqlite3_errmsg(sqlite);
+    }
+}
+
 bool db_result(struct db *db, int code)
 {
     int system_error;
@@ -256,10 +269,7 @@ bool db_result(struct db *db, int code)
                 system_error ? g_strerror(system_error) : sqlite3_errstr(code));
         break;
     default:
-        db_fail(db, STORE_ERROR_FAILED,
-                sqlite3_extended_errcode(db->sqlite) == SQLITE_READONLY_DBMOVED
-                    ? "the file was moved or removed"
-                    : sqlite3_errmsg(db->sqlite));
+        db_fail(db, STORE_ERROR_FAILED, describe_failure(db->sqlite));
     }
     return !db->error;
 }

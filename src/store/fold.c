@@ -11,6 +11,7 @@
 #define MAX_TOTALS 200000
 /* About what a row of fold_totals or fold_levels takes. */
 #define ROW_BYTES 48
+#define EVENT_BYTES 40 /* the same for an event that has a row to itself */
 #define MAX_SERIES_COLUMNS 12
 
 /* The table fold_progress. */
@@ -117,7 +118,9 @@ static bool fold_oldest_events(struct db *db, uint64_t count, uint64_t max_bytes
     /* Each step goes over what earlier ones kept, so it must be large enough to pay for that. */
     uint64_t step = step_size(count, fold.kept);
 
-    if (step <= fold.kept / 16)
+    /* Where those alone pass the limit, small steps would gain nothing, and come ever more often.
+     */
+    if (step <= (fold.kept > max_bytes / EVENT_BYTES ? fold.kept / 2 : fold.kept / 16))
         return false;
     /* Lost events leave holes among the ids, which are passed in one step. */
     uint64_t first_id = (uint64_t)DB_RUN(db, "first_row_after", from_id);
@@ -142,26 +145,33 @@ static bool fold_oldest_events(struct db *db, uint64_t count, uint64_t max_bytes
     return true;
 }
 
-static bool remove_oldest(struct db *db, const char *statement, const char *key, uint64_t count)
+/* Returns how many went, and adds them to the property `key`. */
+static uint64_t remove_oldest(struct db *db, const char *statement, const char *key, uint64_t count)
 {
-    DB_RUN(db, statement, step_size(count, 0));
-    int64_t removed = sqlite3_changes(db->sqlite);
+    DB_RUN(db, statement, count);
+    uint64_t removed = db->error ? 0 : (uint64_t)sqlite3_changes(db->sqlite);
 
     if (removed)
-        db_set_number(db, key, (uint64_t)(db_run(db, "property", "s", key) + removed));
+        db_set_number(db, key, (uint64_t)db_run(db, "property", "s", key) + removed);
     return removed;
 }
 
 static bool fold_activities(struct db *db, uint64_t count, uint64_t max_bytes)
 {
     (void)max_bytes;
-    return remove_oldest(db, "remove_activities", "folded_activities", count);
+    return remove_oldest(db, "remove_activities", "folded_activities", step_size(count, 0));
 }
 
 static bool fold_ranges(struct db *db, uint64_t count, uint64_t max_bytes)
 {
+    uint64_t step = step_size(count, 0);
+    uint64_t removed = remove_oldest(db, "remove_ranges", "folded_ranges", step);
+
     (void)max_bytes;
-    return remove_oldest(db, "remove_ranges", "folded_ranges", count);
+    /* Open ranges, and those around a mark, go only when they are most of what there is. */
+    if (removed < step / 2)
+        removed += remove_oldest(db, "remove_any_ranges", "folded_ranges", step - removed);
+    return removed;
 }
 
 /* Folds a part of the most numerous kind of record that has any to give. */

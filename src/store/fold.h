@@ -1,5 +1,5 @@
 /* Keeps a trace under its size limit. The oldest events fold into totals and levels, as reader.h
- * describes; the oldest CUPTI records and finished NVTX ranges are only counted. Whichever of the
+ * describes; the oldest CUPTI records and NVTX ranges are only counted. Whichever of the
  * three takes the most room gives way first. */
 #ifndef GPUHEAP_STORE_FOLD_H
 #define GPUHEAP_STORE_FOLD_H

@@ -253,18 +253,22 @@ static void keep_last_state(void *key, void *state, void *sorting)
 /* Last, since such an event may come after the end of its block. */
 static void sort_with_blocks(struct sorting *sorting)
 {
-    g_autoptr(GHashTable) kept_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) room = g_hash_table_new(NULL, NULL); /* by the id of a block that stays */
 
     for (unsigned i = 0; sorting->with_blocks->len && i < sorting->kept->len; i++)
-        g_hash_table_add(kept_ids,
-                         GSIZE_TO_POINTER(g_array_index(sorting->kept, struct event, i).id));
-    for (unsigned i = 0; i < sorting->with_blocks->len; i++) {
+        g_hash_table_insert(room,
+                            GSIZE_TO_POINTER(g_array_index(sorting->kept, struct event, i).id),
+                            GSIZE_TO_POINTER(FOLD_MAX_WITH_BLOCK));
+    for (unsigned i = sorting->with_blocks->len; i-- > 0;) {
         const struct event *event = &g_array_index(sorting->with_blocks, struct event, i);
+        size_t left = GPOINTER_TO_SIZE(g_hash_table_lookup(room, GSIZE_TO_POINTER(event->ref)));
 
-        if (g_hash_table_contains(kept_ids, GSIZE_TO_POINTER(event->ref)))
+        if (left) {
+            g_hash_table_insert(room, GSIZE_TO_POINTER(event->ref), GSIZE_TO_POINTER(left - 1));
             keep(sorting, event);
-        else
+        } else {
             add_to_total(sorting, event, 0);
+        }
     }
 }
 

@@ -174,12 +174,16 @@ static char *shorten_rust(const char *function)
     return g_string_free(name, FALSE);
 }
 
-/* "example.com/gpu.(*Pool[...]).Get" becomes "gpu.(*Pool).Get". */
+/* "example.com/gpu.(*Pool[...]).Get" becomes "gpu.(*Pool).Get". A closure, "Get.func1", takes
+ * the name of the function around it: cgo makes one of most calls, which the author never wrote. */
 static char *shorten_go(const char *function)
 {
     GString *name = g_string_new(NULL);
 
     for (const char *at = function; *at;) {
+        if (g_str_has_prefix(at, ".func") && g_ascii_isdigit(at[strlen(".func")]) &&
+            strchr(name->str, '.'))
+            break;
         if (*at == '[')
             at = skip_brackets(at);
         else if (*at++ == '/')

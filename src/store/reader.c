@@ -366,6 +366,9 @@ bool reader_add_symbols(const char *path, const char *debug_dir, GError **error)
     if (!reader)
         return false;
     struct stacks *stacks = stacks_new(reader->db);
+    if (reader->db->is_copy)
+        db_fail(reader->db, STORE_ERROR_FAILED,
+                "symbols are stored in the trace, which cannot be written now");
     db_script(reader->db, "COMMIT; BEGIN IMMEDIATE");
     unsigned matched = stacks_resolve_again(stacks, files);
     db_script(reader->db, "COMMIT");

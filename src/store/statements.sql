@@ -3,7 +3,8 @@
 -- name: set_property
 INSERT OR REPLACE INTO properties VALUES (?, ?);
 -- name: note_ending
-UPDATE properties SET value = ?1 WHERE key = 'ended' AND value NOT IN (?1, 'stopped', 'running', 'exec');
+UPDATE properties SET value = ?1
+WHERE key = 'ended' AND value NOT IN (?1, 'stopped', 'running', 'exec');
 -- name: properties
 SELECT key, value FROM properties;
 -- name: property
@@ -176,6 +177,8 @@ DELETE FROM range_rows WHERE id IN (
         SELECT 1 FROM fold_marks CROSS JOIN event_rows AS e ON e.id = event_id
         WHERE e.time_ns BETWEEN r.start_ns AND r.end_ns)
     ORDER BY id LIMIT ?);
+-- name: remove_any_ranges
+DELETE FROM range_rows WHERE id IN (SELECT id FROM range_rows ORDER BY id LIMIT ?);
 
 -- A period is doubled by adding each odd one to the even one before it. ?1 is the old width.
 

@@ -1,5 +1,5 @@
 /* Figures, names and the choice of a stack's site. */
-#include "report/model/input.h"
+#include "cli/input.h"
 #include "report/model/stacks.h"
 #include "report/model/text.h"
 #include "store/names.h"
@@ -163,7 +163,7 @@ static const struct {
     {"__gpu_mem_MOD_grow", "", "gpu_mem::grow", {"*_MOD_grow"}, "mem"},
     {"_QMgpu_memPgrow", "a.f90", "gpu_mem::grow", {"grow"}, "gpu_mem"},
     {"main.loadWeights", "main.go", "main.loadWeights", {"loadWeights", "main.load*"}, "main"},
-    {"main.run.func1", "main.go", "main.run.func1", {"run.*"}, "run"},
+    {"main.run.func1", "main.go", "main.run", {"run", "main.run.func1"}, "func1"},
     {"example.com/x/gpu.(*Pool[go.shape.int]).Get",
      "pool.go",
      "gpu.(*Pool).Get",

@@ -222,6 +222,46 @@ START_TEST(the_peak_of_tensors_and_the_values_at_each_peak_stay)
 }
 END_TEST
 
+START_TEST(the_latest_uses_of_a_block_stay_if_it_does)
+{
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(struct event));
+    uint64_t peak = allocate(events, 1, 9000);
+
+    follow_with(events, EVENT_FREE, peak, 0);
+    follow_with(events, EVENT_USE, peak, REASON_NEVER_USED);
+    uint64_t lasting = allocate(events, 2, 20);
+    for (int i = 0; i < 30000; i++) {
+        uint64_t brief = allocate(events, 3, 30);
+
+        follow_with(events, EVENT_USE, brief, REASON_LAST_USE);
+        follow_with(events, EVENT_FREE, brief, 0);
+        follow_with(events, EVENT_USE, lasting, REASON_LAST_USE);
+    }
+    store(events, 10000);
+
+    ck_assert_str_eq(ask("SELECT bytes, count(*) FROM events, fold_progress "
+                         "WHERE kind = 'use' AND id <= until_id AND bytes != 30 GROUP BY 1"),
+                     "20|" G_STRINGIFY(FOLD_MAX_WITH_BLOCK) ";9000|1");
+    ck_assert_str_eq(ask("SELECT count(*) FROM events WHERE id < 50000"), "4");
+}
+END_TEST
+
+START_TEST(ranges_that_never_close_stay_within_the_limit)
+{
+    struct ingest *ingest = open_ingest(LIMIT);
+
+    for (uint64_t i = 1; i <= 100000; i++)
+        ingest_record(ingest, SPOOL_RANGE, (uint64_t[4]){i, i}, 32);
+    MUST(ingest_finish(ingest, &error));
+
+    ck_assert_int_le(trace_bytes(), LIMIT);
+    ck_assert_str_eq(
+        ask("SELECT value + (SELECT count(*) FROM ranges), (SELECT max(id) FROM ranges) "
+            "FROM meta WHERE key = 'folded_ranges'"),
+        "100000|100000");
+}
+END_TEST
+
 START_TEST(a_folded_trace_of_format_1_keeps_its_peak_and_its_oom_as_it_folds_on)
 {
     g_autofree char *fixture =
@@ -303,6 +343,8 @@ END_TEST
 
 void unit_suite(TCase *tests)
 {
+    tcase_add_test(tests, the_latest_uses_of_a_block_stay_if_it_does);
+    tcase_add_test(tests, ranges_that_never_close_stay_within_the_limit);
     tcase_add_test(tests, the_peak_of_tensors_and_the_values_at_each_peak_stay);
     tcase_add_test(tests, a_folded_trace_of_format_1_keeps_its_peak_and_its_oom_as_it_folds_on);
     tcase_add_loop_test(tests, folding_keeps_the_peaks_the_live_blocks_the_totals_and_the_timeline,
