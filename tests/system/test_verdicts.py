@@ -173,7 +173,7 @@ def test_each_device_has_figures_of_its_own():
     gpus = summary(TRACE)["gpus"]
     assert [gpu["leaked_bytes"] for gpu in gpus] == [2 * GIB, 0, GIB]
     assert [[(site["line"], site["at_peak_bytes"]) for site in gpu["sites"]] for gpu in gpus] == [
-        [(at, size * GIB)] for at, size in zip(lines, (2, 5, 1))
+        [(at, size * GIB)] for at, size in zip(lines, (2, 5, 1), strict=True)
     ]
     assert "2.00 GiB on device 0" in gpuheap("summary", TRACE).stdout
 
