@@ -85,6 +85,27 @@ need_packages() {
     fi
 }
 
+unpack_missing_packages() {
+    local package
+    mkdir -p "$toolkits/servers"
+    cd "$toolkits/servers" || exit
+    for package; do
+        [ ! -x "usr/bin/$package" ] || continue
+        say "unpacking Debian's $package into ${PWD#"$root/"}"
+        apt-get -qq download "$package" 2>/dev/null ||
+            { as_root apt-get -qq update && quietly apt-get -qq download "$package"; }
+        dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb
+    done
+}
+
+# Puts the programs of the named Debian packages on PATH. Installing those would start their servers.
+need_server_programs() {
+    if command -v apt-get >/dev/null; then
+        locked "$root/scripts" unpack_missing_packages "$@"
+        export PATH=$toolkits/servers/usr/bin:$PATH
+    fi
+}
+
 create_missing_venv() {
     [ -x "$venv/bin/pip" ] && return
     python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv

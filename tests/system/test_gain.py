@@ -1,5 +1,6 @@
 """The line with which `gpuheap run` says what the cache gained."""
 
+import functools
 import re
 import statistics
 
@@ -17,16 +18,27 @@ def gain(*command):
     return lines[-2].removeprefix("gpuheap: ")
 
 
+@functools.cache
+def price(size, calls):
+    """The median of the calls in its doubling of size, or else in the nearest below, or above."""
+    doublings = [b.bit_length() for b, _ in calls]
+    doubling = max((d for d in doublings if d <= size.bit_length()), default=min(doublings))
+    return statistics.median_low(ns for b, ns in calls if b.bit_length() == doubling)
+
+
 @pytest.mark.parametrize("limit", ["2G", "1M"])
 def test_each_hit_is_priced_by_the_measured_calls(limit):
     line = gain("--max-trace-size", limit, *steps("churn 60000"))
     pattern = r"the cache served ([\d,]+) of 60,000 allocations and saved [a-z ]+ ([\d.]+) (\w+) of"
     hits, figure, unit = re.match(pattern, line).groups()
-    calls = query("SELECT detail FROM event_rows WHERE kind = 8")
+    calls = query("SELECT bytes, detail FROM event_rows WHERE kind = 8")
     assert int(hits.replace(",", "")) == 60000 - len(calls)
-    saved = (60000 - len(calls)) * statistics.median_low(ns for (ns,) in calls)
-    assert float(figure) * UNITS[unit] == pytest.approx(saved, rel=0.01)
-    assert "very roughly" in line
+    each = float(figure) * UNITS[unit] / (60000 - len(calls))
+    assert min(ns for _, ns in calls) * 0.99 <= each <= max(ns for _, ns in calls) * 1.01
+    if limit == "2G":
+        sizes = query("SELECT bytes FROM allocations WHERE cache_hit")
+        prices = [price(size, tuple(calls)) for (size,) in sizes]
+        assert each == pytest.approx(statistics.fmean(prices), rel=0.01)
     assert "not counting the spared frees" in line
 
 
