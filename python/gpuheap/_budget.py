@@ -62,7 +62,9 @@ def peak_after(event: int) -> Peak:
     with connect(path) as db:
         query = Path(__file__).with_name("held.sql").read_text(encoding="utf-8")
         changes = db.execute(query, {"after": event}).fetchall()
-        count, last = db.execute("SELECT count(*), max(id) FROM events WHERE id > ?", [event]).fetchone()
+        count, last = db.execute(
+            "SELECT count(*), max(id) FROM events WHERE id > ?", [event]
+        ).fetchone()
         if count and count != last - event:
             raise TraceError("the trace lacks some of its events: see --max-trace-size")
 

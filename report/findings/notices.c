@@ -43,18 +43,26 @@ static void notice_retries(const struct analysis *analysis, GPtrArray *notices)
 {
     const struct framework *cache = NULL;
     uint64_t retries = 0;
+    bool fixed_segments = false;
 
     TABLE_EACH (struct trace, trace, analysis->traces) {
         const struct failures *failures = trace_failures(trace);
 
         retries += failures->retries;
+        fixed_segments |= failures->retried_segments;
         cache = failures->retries ? failures->retrier : cache;
     }
-    if (cache)
-        g_ptr_array_add(notices,
-                        g_strdup_printf("%s's cache found the device full %s, and recovered by "
-                                        "giving back its idle segments and retrying.",
-                                        cache->name, text_count(retries, "time").s));
+    if (!cache)
+        return;
+    g_ptr_array_add(
+        notices, g_strdup_printf(
+                     "%s's cache found the device full %s, and recovered by giving back its idle "
+                     "segments and retrying.%s",
+                     cache->name, text_count(retries, "time").s,
+                     fixed_segments && !strcmp(cache->name, "PyTorch")
+                         ? " Where sizes vary, PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True "
+                           "lets one segment grow instead."
+                         : ""));
 }
 
 /* PyTorch's users know that it keeps things, and those of CUB may take its blocks for their own. */

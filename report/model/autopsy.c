@@ -220,6 +220,7 @@ static void resolve(struct trace *trace, struct failures *failures, const struct
         count(failures, autopsy->space, -1);
         failures->retries++;
         failures->retrier = autopsy->cache;
+        failures->retried_segments |= autopsy->event.memory != MEMORY_VIRTUAL;
         autopsy_free(autopsy);
     } else {
         keep(failures, autopsy);

@@ -41,6 +41,7 @@ struct failures {
     /* Refusals that a framework's cache got over by itself, by giving back what it held idle. */
     uint64_t retries;
     const struct framework *retrier;
+    bool retried_segments; /* some were for segments of a fixed size */
 
     /* The pass's own. */
     struct map unresolved; /* struct autopsy, by thread */

@@ -31,6 +31,15 @@ static char *group_key(const struct frame *frame)
     return g_strconcat(function, "\n", text_base_name(frame->file), NULL);
 }
 
+/* One line may have a site for each autograd node, or for each line of a package that it calls. */
+static char *site_group_key(const struct site *site)
+{
+    g_autofree char *outer = group_key(site->frame);
+    g_autofree char *inner = site->inner ? frame_label(site->inner) : NULL;
+
+    return g_strconcat(outer, "\n", inner, NULL);
+}
+
 static void group_free(void *data)
 {
     struct group *group = data;
@@ -44,7 +53,7 @@ static void group_sites(GHashTable *groups, const struct analysis *analysis,
                         enum memory_class class, bool new)
 {
     TABLE_EACH (struct site, site, analysis->symbols.sites) {
-        g_autofree char *key = group_key(site->frame);
+        g_autofree char *key = site_group_key(site);
         struct group *group = g_hash_table_lookup(groups, key);
 
         if (!totals_any(&site->totals[class]))

@@ -10,7 +10,7 @@ const struct framework framework_table[] = {
     {"MXNet", "MXNET_GPU_MEM_POOL_TYPE", "Unpooled", .module = "*/libmxnet.so*"},
     /* It has no segments, but puts its frees off. */
     {"Numba", "NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT", "0"},
-    {"CuPy", .remedy = "call cupy.cuda.set_allocator(None)",
+    {"CuPy", .remedy = "call gpuheap.watch_cupy() from Python",
      .function = "*cupy*SingleDeviceMemoryPool*"},
     {"RMM", .remedy = "use its cuda_memory_resource", .function = "*rmm::*pool_memory_resource*"},
     {NULL},

@@ -59,8 +59,8 @@ static void print_options(void)
     print_option(&(struct option_spec){.name = "no-report", .help = "write no HTML report"});
     print_option(&(struct option_spec){
         .name = "no-framework-cache",
-        .help = "turn off the caches of PyTorch, JAX and others, so that each tensor is seen; for "
-                "diagnosis only, since it is slower and breaks graph capture",
+        .help = "turn off the caches of JAX, TensorFlow and others, so that each tensor is seen; "
+                "slower, and it breaks graph capture; PyTorch's tensors are seen without it",
     });
     print_option(&(struct option_spec){
         .name = "simulate[=SETTINGS]",

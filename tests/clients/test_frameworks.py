@@ -73,7 +73,7 @@ def test_segments_of_a_cache_get_a_notice_everywhere_and_are_no_leak():
 def test_a_cache_without_a_variable_gets_its_own_advice():
     function = "__pyx_f_4cupy_4cuda_6memory_22SingleDeviceMemoryPool__try_malloc"
     _, summary = run_cache("memory.so", function, "--no-framework-cache")
-    assert summary["notices"][0].endswith("call cupy.cuda.set_allocator(None).")
+    assert summary["notices"][0].endswith("call gpuheap.watch_cupy() from Python.")
 
 
 @pytest.mark.parametrize(

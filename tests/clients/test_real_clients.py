@@ -49,8 +49,8 @@ def test_cuda_bindings():
     assert ran.lines_of("free", 1000) == [(ran.line("released"), 10), (ran.line("loop"), 10)]
     assert (ran.summary["cache_hits"], ran.summary["notices"]) == (9, [])
     assert [(f["kind"], f["site"]["line"]) for f in ran.summary["findings"]] == [
-        ("out_of_memory", ran.line("refused")),
         ("leak", ran.line("leaked")),
+        ("out_of_memory", ran.line("refused")),
     ]
     assert f"5.00 MiB from <module> at bindings_client.py:{ran.line('leaked')}" in ran.stderr
 
@@ -66,18 +66,6 @@ def test_numba(options):
     }
     # Left to itself, Numba frees in batches of eleven.
     assert ran.summary["peak_live_bytes"] == (2 << 20) + 8000 * (1 if options else 11)
-
-
-@pytest.mark.torch
-def test_pytorch_shows_segments_and_says_so():
-    ran = Run("torch_client.py", python=TORCH_PYTHON)
-    assert ran.sites() == {
-        ran.line("weights"): ("device", 1, 12 << 20),
-        ran.line("activations"): ("device", 1, 2 << 20),
-    }
-    (notice,) = ran.summary["notices"]
-    assert "PyTorch's cache (2 allocations, 14.0 MiB)" in notice and notice in ran.stderr
-    assert ran.summary["findings"] == []
 
 
 @pytest.mark.torch

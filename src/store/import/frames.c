@@ -58,16 +58,18 @@ static const char *text_of(struct snapshot_frames *frames, const struct pickle_v
     return g_string_chunk_insert_const(frames->text, text);
 }
 
-/* Python's code may come from a file of any name, or from none, as in "<stdin>". */
-static bool is_native_file(const char *file)
+/* Besides NAME.py there are "<stdin>" and its like, and scripts such as bin/torchrun. */
+static bool is_python_file(const char *file)
 {
-    static const char *const endings[] = {".c", ".cc",  ".cpp", ".cxx", ".cu", ".cuh",
-                                          ".h", ".hpp", ".tcc", ".S",   ".so", ".o"};
+    const char *name = file ? strrchr(file, '/') : NULL;
 
-    for (size_t i = 0; file && i < G_N_ELEMENTS(endings); i++)
-        if (g_str_has_suffix(file, endings[i]))
-            return true;
-    return !file;
+    return file && (g_str_has_suffix(file, ".py") || *file == '<' || (name && !strchr(name, '.')));
+}
+
+/* A native frame without debug information has its binary for a file, and an offset for a line. */
+static bool is_binary(const char *file)
+{
+    return strstr(file, ".so") || g_str_has_prefix(file, "python");
 }
 
 static const struct ingest_frame *frame_of(struct snapshot_frames *frames,
@@ -82,8 +84,13 @@ static const struct ingest_frame *frame_of(struct snapshot_frames *frames,
     frame->function = text_of(frames, dict, "name");
     frame->file = text_of(frames, dict, "filename");
     frame->line = line && line->number <= INT_MAX ? (int)line->number : 0;
-    frame->module = g_string_chunk_insert_const(
-        frames->text, is_native_file(frame->file) ? SNAPSHOT_MODULE_NAME : PYTHON_MODULE_NAME);
+    bool python = is_python_file(frame->file);
+    frame->module = g_string_chunk_insert_const(frames->text,
+                                                python ? PYTHON_MODULE_NAME : SNAPSHOT_MODULE_NAME);
+    if (!python && (!frame->file || is_binary(frame->file))) {
+        frame->file = NULL;
+        frame->line = 0;
+    }
     g_hash_table_insert(frames->frame_of_dict, (void *)dict, frame);
     return frame;
 }
