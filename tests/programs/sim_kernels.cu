@@ -1,4 +1,4 @@
-// What only code from nvcc asks of the simulated device. Prints what it is told.
+// Kernels from nvcc, graphs and arrays, through the stand-in runtime. Prints what it is told.
 #include <cstdio>
 #include <cstdlib>
 
@@ -17,6 +17,33 @@ struct Operands {
 __global__ void scale(char factor, float *result, Operands operands)
 {
     *result = factor * *operands.values;
+}
+
+// The runtime counts an array's columns in elements in some calls, and in bytes in others.
+static void copy_through_an_array(cudaStream_t stream)
+{
+    int rows[2][3] = {{1, 2, 3}, {4, 5, 6}}, corner[2] = {0};
+    cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+    cudaMemcpy3DParms copy = {}, again;
+    cudaArray_t array;
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphExec_t instance;
+
+    CHECK(cudaMallocArray(&array, &format, 3, 2));
+    CHECK(cudaMemcpy2DToArray(array, 0, 0, rows, 12, 12, 2, cudaMemcpyHostToDevice));
+    copy.srcArray = array;
+    copy.srcPos = make_cudaPos(1, 1, 0);
+    copy.dstPtr = make_cudaPitchedPtr(corner, 8, 2, 1);
+    copy.extent = make_cudaExtent(2, 1, 1);
+    copy.kind = cudaMemcpyDeviceToHost;
+    CHECK(cudaGraphCreate(&graph, 0));
+    CHECK(cudaGraphAddMemcpyNode(&node, graph, NULL, 0, &copy));
+    CHECK(cudaGraphMemcpyNodeGetParams(node, &again));
+    CHECK(cudaGraphInstantiate(&instance, graph, 0));
+    CHECK(cudaGraphLaunch(instance, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    printf("copied %d %d from %zu\n", corner[0], corner[1], again.srcPos.x);
 }
 
 int main()
@@ -44,4 +71,5 @@ int main()
     CHECK(cudaGraphKernelNodeGetParams(node, &launch));
     printf("captured %d %d\n", launch.func == (void *)scale,
            ((Operands *)launch.kernelParams[2])->values == block + 1);
+    copy_through_an_array(stream);
 }

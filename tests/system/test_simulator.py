@@ -62,14 +62,31 @@ def kernels():
     return PROGRAMS / "sim_kernels.shared"
 
 
-def test_a_kernel_from_nvcc_tells_its_parameters(kernels):
+def test_kernels_graphs_and_arrays_through_the_runtime(kernels):
     assert run(kernels, env=simulated()).stdout.splitlines() == [
         "registers 32",
         "parameter 0+1",
         "parameter 8+8",
         "parameter 16+32",
         "captured 1 1",
+        "copied 5 6 from 1",
     ]
+
+
+PRODUCT = """
+from ctypes import CDLL, byref, c_void_p
+blas, handle = CDLL(None), c_void_p()
+assert not blas.cublasCreate_v2(byref(handle))
+assert not blas.cublasSgemm_v2(handle, *[c_void_p()] * 13)
+assert blas.cublasSgemm_v2(None) == 1
+print(CDLL("libcuda.so.1").gpuheap_sim_calls(b"cuLaunchKernel"))
+"""
+
+
+def test_cublas_takes_its_workspace_and_launches_through_the_hooks():
+    result = gpuheap("run", "--simulate", "-o", "trace.sqlite", sys.executable, "-c", PRODUCT)
+    assert result.stdout == "1\n"
+    assert query("SELECT bytes FROM allocations") == [(4 << 20,)]
 
 
 def test_a_run_says_what_the_simulator_leaves_out_and_so_does_its_trace():

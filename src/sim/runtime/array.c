@@ -79,7 +79,7 @@ static int element_bytes(size_t *bytes, CUarray array)
 
     TRY(sim_driver.Array3DGetDescriptor(&shape, array));
     *bytes = shape.NumChannels * sim_format_bytes(shape.Format);
-    return cudaSuccess;
+    return *bytes ? cudaSuccess : cudaErrorInvalidChannelDescriptor;
 }
 
 static CUmemorytype type_of(const void *array, enum cudaMemcpyKind kind,
