@@ -152,7 +152,8 @@ def through_helper(path, *sizes, own_lines=(3,)):
     trace = Trace()
     for number, size in enumerate(sizes):
         for own in own_lines:
-            trace.alloc(size, trace.stack(("obtain", own), ("take", 8), ("main", 20 + number)))
+            stack = trace.stack(("obtain", own), ("take", 8), ("main", 20 + number))
+            trace.alloc(size if own == 3 else 1, stack)
     return trace.write(path)
 
 
