@@ -90,6 +90,7 @@ static const char *const library_files[] = {
     "*-packages/nvidia/*",
     "*/lib/gcc/*/include/*",
     "*/lib/clang/*/include/*",
+    "*/nvtx3/*",
     /* Rust's library and the crates that Cargo fetched; Go's, and the glue that cgo writes. */
     "/rustc/*",
     "*/rustlib/src/*",

@@ -59,9 +59,10 @@ def test_a_trace_of_format_1_opens_whole_in_every_command():
     assert query("PRAGMA user_version") == [(2,)]
 
 
-def test_a_new_trace_has_every_column_of_format_1():
+@pytest.mark.parametrize("name", ["format1", "format2"])
+def test_a_new_trace_has_every_column_of_each_format(name):
     run(*RUN, *steps("leak 1"))
-    Path("old").write_bytes(FORMAT_1)
+    Path("old").write_bytes(fixture(f"{name}.sqlite"))
     columns = (
         "SELECT v.name, c.name FROM sqlite_master v, pragma_table_info(v.name) c "
         "WHERE v.type = 'view'"
@@ -114,6 +115,22 @@ def test_format_1_gives_the_figures_that_its_release_gave(name, allocations, end
         assert query(f"SELECT DISTINCT line {leaks}") == [(8,)]
     else:
         assert contents() == before
+
+
+def test_format_2_opens_whole_and_stays_as_it_is():
+    data = fixture("format2.sqlite")
+    Path(TRACE).write_bytes(data)
+    found = summary()
+    assert (found["allocations"], found["leaked_bytes"], found["ended"]) == (24, 4160, "exit 0")
+    assert (found["peak_live_bytes"], found["peak_tensor_bytes"]) == (PEAK, 2560)
+    assert query("SELECT bytes, line FROM suballocations JOIN sites USING (stack_id)") == [
+        (512, 21),
+        (2048, 21),
+    ]
+    gpuheap("report", TRACE)
+    assert Path(TRACE).read_bytes() == data
+    Path(TRACE).write_bytes(data[:-100] + bytes([data[-100] ^ 1]) + data[-99:])
+    assert "damaged" in gpuheap("summary", TRACE, status=1).stderr
 
 
 def test_a_migration_keeps_every_row_and_what_a_user_added():

@@ -96,6 +96,9 @@ static const struct {
       {"at::detail::empty_cuda()", NULL, "/x/libtorch_cuda.so"},
       {"at::native::conv()", NULL, "/x/libtorch_cuda.so"},
       {"_start", NULL, "/usr/bin/python3.11"}}},
+    {"carve at c.c:4",
+     {{"nvtxMemRegionsRegister", "/third/nvtx3/nvtxDetail/nvtxExtImplMem_v1.h", APP, .line = 140},
+      {"carve", "c.c", APP, .line = 4}}},
     {"app+0x1a2b", {{NULL, NULL, APP, .address = 0x1a2b}}},
     {"unknown code", {{0}}},
 };
