@@ -3,13 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lock_order.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct node *dead;
 static uint64_t walks;
 
 void graph_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
 }
 
 void graph_unlock(void)
@@ -17,7 +19,7 @@ void graph_unlock(void)
     struct node *node = dead;
 
     dead = NULL;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     while (node) {
         struct node *next = node->next;
 

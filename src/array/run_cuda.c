@@ -7,6 +7,7 @@
 #include "array/hash.h"
 #include "array/source.h"
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "device/cuda_context.h"
 
 struct kernel {
@@ -115,19 +116,19 @@ static gpuheap_status find_kernel(struct kernel **kernel, bool *compiled,
     int lanes = source_lanes(program);
     struct kernel *made;
 
-    pthread_mutex_lock(&kernels_lock);
+    mutex_take(&kernels_lock, LOCK_LEAF);
     *kernel = match(map_get(&context->kernels, hash), program, lanes);
-    pthread_mutex_unlock(&kernels_lock);
+    mutex_give(&kernels_lock, LOCK_LEAF);
     if (*kernel)
         return GPUHEAP_OK;
     TRY(kernel_new(&made, compiled, program, lanes, context->device));
 
-    pthread_mutex_lock(&kernels_lock);
+    mutex_take(&kernels_lock, LOCK_LEAF);
     made->same_hash = map_get(&context->kernels, hash);
     *kernel = match(made->same_hash, program, lanes);
     if (!*kernel && map_put(&context->kernels, hash, made))
         *kernel = made;
-    pthread_mutex_unlock(&kernels_lock);
+    mutex_give(&kernels_lock, LOCK_LEAF);
     if (*kernel != made) {
         driver_get()->cuModuleUnload(made->module);
         free(made);

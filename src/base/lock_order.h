@@ -12,7 +12,9 @@
 
 enum lock_rank {
     LOCK_PRIMARY,   /* hooks/primary.c: a device's primary context */
-    LOCK_CLAIMS,    /* device/claim.c: what the arrays hold */
+    LOCK_GRAPHS,    /* hooks/use/graphs.c: what each graph uses */
+    LOCK_DEVICES,   /* device/backend_cuda.c: each device's context */
+    LOCK_BACKINGS,  /* device/backing.c: what the arrays hold */
     LOCK_TRACE,     /* record/record.c: starting and stopping a trace */
     LOCK_SETTINGS,  /* base/options.c: changing the options */
     LOCK_STACKS,    /* record/stack.c: the known stacks and modules */
@@ -24,8 +26,9 @@ enum lock_rank {
     LOCK_RANGES,    /* record/ranges.c: the NVTX ranges of the whole process */
     LOCK_SPOOL,     /* record/spool.c; its holder may wait for the trace's writer */
 
-    /* The spinlocks. They share a rank, so no other lock is taken under one. */
-    LOCK_SPIN, /* the pool's, the live index's, the list of captures */
+    /* No other lock is taken under any of these. */
+    LOCK_LEAF,             /* a mutex over one table, such as the arrays' nodes or NVTX's names */
+    LOCK_SPIN = LOCK_LEAF, /* every spinlock, such as the pool's and the live index's */
 };
 
 #ifdef GPUHEAP_DEBUG

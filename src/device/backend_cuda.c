@@ -6,13 +6,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/lock_order.h"
 #include "device/cuda_context.h"
 #include "device/memory.h"
 #include "runtime/heap.h"
 #include "runtime/limit/limit.h"
 #include "runtime/owed_wait.h"
 
-/* Guards changes to a device's `context` and `dead`. Taken before the pool's lock. */
+/* Guards changes to a device's `context` and `dead`. */
 static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static gpuheap_status make_stream(struct context *context)
@@ -35,7 +36,7 @@ static gpuheap_status publish(struct context *context)
 
     /* The library queues its own work past the hooks. */
     owed_wait_give_up("the program uses gpuheap's device API");
-    pthread_mutex_lock(&contexts_lock);
+    mutex_take(&contexts_lock, LOCK_DEVICES);
     if (!context->device->context) {
         result = pool_set_library_stream(pool, context->handle, context->stream);
         context->generation_now = pool_watch_generation(pool, context->handle);
@@ -43,7 +44,7 @@ static gpuheap_status publish(struct context *context)
         if (!result)
             context->device->context = context;
     }
-    pthread_mutex_unlock(&contexts_lock);
+    mutex_give(&contexts_lock, LOCK_DEVICES);
     return result < 0 ? FAIL_HOST_MEMORY() : cuda_status((CUresult)result, "set up the pool");
 }
 
@@ -90,11 +91,11 @@ void cuda_end_context(struct context *context)
         pool_forget_context(platform_get()->pool, context->handle);
         limit_forget_context(context->handle);
     }
-    pthread_mutex_lock(&contexts_lock);
+    mutex_take(&contexts_lock, LOCK_DEVICES);
     context->next_dead = device->dead;
     device->dead = context;
     device->context = NULL;
-    pthread_mutex_unlock(&contexts_lock);
+    mutex_give(&contexts_lock, LOCK_DEVICES);
 }
 
 static int cuda_current_ordinal(void)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/lock_order.h"
 #include "device/memory.h"
 
 /* What the last array's release does. */
@@ -28,7 +29,7 @@ struct backing {
                   */
 };
 
-/* Taken before the pool's lock, and never held over a call that takes a stack. */
+/* Never held over a call that takes a stack. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map backings; /* by address */
 atomic_bool backing_ever_made;
@@ -78,7 +79,7 @@ static void end(const struct backing *backing)
 /* Adds a user to a copy of the model, or for borrowed memory to the backing that it already has. */
 static gpuheap_status join(struct backing **backing, const struct backing *model)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     struct backing *found = model->ending == END_NOTHING ? find(model->address) : NULL;
     if (!found && (found = malloc(sizeof(*found)))) {
         *found = *model;
@@ -90,7 +91,7 @@ static gpuheap_status join(struct backing **backing, const struct backing *model
     }
     if (found)
         found->users++;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
     *backing = found;
     return found ? GPUHEAP_OK : FAIL_HOST_MEMORY();
 }
@@ -159,10 +160,10 @@ gpuheap_status backing_borrow(struct backing **backing, uint64_t *room, struct c
 
 void backing_release(struct backing *backing)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     backing->users--;
     bool over = retire(backing);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
     if (over) {
         end(backing);
         free(backing);
@@ -176,9 +177,9 @@ uint64_t backing_address(const struct backing *backing)
 
 bool backing_is_exclusive(const struct backing *backing)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     bool exclusive = backing->ending == END_FREE && backing->users == 1;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
     return exclusive;
 }
 
@@ -186,12 +187,12 @@ bool backing_is_locked(const struct backing *backing)
 {
     struct pool_block_info block;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     bool locked = backing->locked;
     if (backing->in_pool)
         locked = backing->ending != END_UNLOCK &&
                  pool_find(platform_get()->pool, backing->address, &block) && block.locked;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
     return locked;
 }
 
@@ -202,7 +203,7 @@ gpuheap_status backing_set_lock(uint64_t address, bool locked, enum event_reason
     bool tell_pool = true, over = false;
     int result = POOL_OK;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     struct backing *backing = find(address);
     if (backing) {
         bool orphan = backing->in_pool && in_block && !block.held;
@@ -213,7 +214,7 @@ gpuheap_status backing_set_lock(uint64_t address, bool locked, enum event_reason
         tell_pool = backing->in_pool && backing->ending != END_UNLOCK;
         over = retire(backing);
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
 
     if (tell_pool && in_block && block.address != address)
         result = POOL_INTERIOR;
@@ -228,9 +229,9 @@ gpuheap_status backing_set_lock(uint64_t address, bool locked, enum event_reason
 
 bool backing_is_listed(uint64_t address)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     bool found = find(address);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
     return found;
 }
 
@@ -239,7 +240,7 @@ bool backing_put_off_free(gpuheap_status *status, uint64_t address, bool other_s
     struct pool_block_info block = {0};
     bool may_free = false;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_BACKINGS);
     struct backing *backing = find(address);
     if (backing && backing->in_pool)
         pool_find(platform_get()->pool, address, &block);
@@ -256,7 +257,7 @@ bool backing_put_off_free(gpuheap_status *status, uint64_t address, bool other_s
         }
         backing->other_streams |= may_free && other_streams;
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_BACKINGS);
 
     if (may_free)
         *status = backing_set_lock(address, false, REASON_FREE);

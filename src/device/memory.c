@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/lock_order.h"
 #include "base/speed.h"
 #include "device/backing.h"
 #include "device/cuda_context.h"
@@ -192,9 +193,9 @@ gpuheap_status gpuheap_alloc_host(void **ptr, size_t bytes)
     TRY(check_size(bytes));
 
     void *block = bytes ? malloc(bytes) : NULL;
-    pthread_mutex_lock(&host_lock);
+    mutex_take(&host_lock, LOCK_LEAF);
     bool made = !bytes || (block && map_put(&host_blocks, (uintptr_t)block, block));
-    pthread_mutex_unlock(&host_lock);
+    mutex_give(&host_lock, LOCK_LEAF);
     if (!made) {
         free(block);
         return FAIL(OUT_OF_MEMORY, "out of host memory: cannot allocate %zu bytes", bytes);
@@ -205,9 +206,9 @@ gpuheap_status gpuheap_alloc_host(void **ptr, size_t bytes)
 
 gpuheap_status gpuheap_free_host(void *ptr)
 {
-    pthread_mutex_lock(&host_lock);
+    mutex_take(&host_lock, LOCK_LEAF);
     void *block = map_remove(&host_blocks, (uintptr_t)ptr);
-    pthread_mutex_unlock(&host_lock);
+    mutex_give(&host_lock, LOCK_LEAF);
     if (ptr && !block)
         return FAIL(POINTER, "cannot free %p: it is not host memory from gpuheap, or is freed",
                     ptr);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/lock_order.h"
 #include "driver/loader.h"
 
 #define QUOTE(symbol) #symbol
@@ -40,7 +41,7 @@ const struct driver *driver_load(void)
     const char *error = loader_driver(true) ? NULL : dlerror();
     const char *missing = loader_driver(false) ? resolve(&driver) : "anything";
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     if (!missing && !driver_loaded) {
         table = driver;
         driver_loaded = &table;
@@ -48,7 +49,7 @@ const struct driver *driver_load(void)
         snprintf(failure, sizeof(failure), "%s%s", error ? "" : "libcuda.so.1 lacks ",
                  error ? error : missing);
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     return driver_loaded;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/lock_order.h"
 #include "driver/driver.h"
 #include "hooks/lookup.h"
 #include "hooks/session.h"
@@ -64,7 +65,7 @@ struct primary_call primary_begin(CUdevice device, enum primary_change change)
     if (!heap_made || device < 0 || device >= MAX_DEVICES)
         return call;
     call.primary = &primaries[device];
-    pthread_mutex_lock(&call.primary->lock);
+    mutex_take(&call.primary->lock, LOCK_PRIMARY);
     if (change == PRIMARY_RETAIN)
         notice_unseen_end(call.primary);
     else if (change == PRIMARY_RESET)
@@ -90,7 +91,7 @@ void primary_finish(const struct primary_call *call, CUresult result, const CUco
         notice_unseen_end(primary);
     }
     CUcontext handle = result || call->change != PRIMARY_RETAIN ? NULL : handle_of(primary);
-    pthread_mutex_unlock(&primary->lock);
+    mutex_give(&primary->lock, LOCK_PRIMARY);
     if (handle)
         context_note(handle);
 }

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "base/launcher.h"
+#include "base/lock_order.h"
 #include "base/message.h"
 #include "base/spinlock.h"
 #include "driver/driver.h"
@@ -137,11 +138,11 @@ void cupti_load(void)
     X(cuptiActivityEnableDriverApi)
 #undef X
     dlerror();
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     if (!loaded)
         cupti = found;
     loaded = true;
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
 }
 
 static bool has_every_entry(void)

@@ -10,6 +10,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "base/map.h"
 #include "driver/loader.h"
 #include "record/ranges.h"
@@ -64,7 +65,7 @@ static struct name *intern(const char *text)
     size_t length = strnlen(text, MAX_NAME - 1);
     uint64_t hash = map_hash(text, length);
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     struct name *first = map_get(&names, hash), *name = first;
     while (name && strncmp(name->text, text, MAX_NAME - 1) != 0)
         name = name->same_hash;
@@ -76,7 +77,7 @@ static struct name *intern(const char *text)
             name = NULL;
         }
     }
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     return name;
 }
 

@@ -12,6 +12,7 @@
 #include <nvtx3/nvToolsExtMem.h>
 
 #include "base/guest.h"
+#include "base/lock_order.h"
 #include "base/map.h"
 #include "hooks/frameworks/suballoc.h"
 #include "record/live.h"
@@ -60,11 +61,11 @@ static nvtxMemHeapHandle_t register_heap(nvtxDomainHandle_t domain, const nvtxMe
     heap->is_layout = about->usage == NVTX_MEM_HEAP_USAGE_TYPE_LAYOUT;
     heap->is_nested = find_piece(address, &piece);
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     heap->outer = map_get(&heaps, address);
     if (!map_put(&heaps, address, heap))
         free(heap);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     return (nvtxMemHeapHandle_t)(uintptr_t)address;
 }
 
@@ -72,12 +73,12 @@ static nvtxMemHeapHandle_t register_heap(nvtxDomainHandle_t domain, const nvtxMe
  * for the process-wide heap. */
 static struct heap heap_of(nvtxMemHeapHandle_t handle, uint64_t address)
 {
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     const struct heap *known = map_get(&heaps, (uintptr_t)handle);
     while (known && address - (uintptr_t)handle >= known->bytes)
         known = known->outer;
     struct heap heap = known ? *known : (struct heap){0};
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     return heap;
 }
 
@@ -108,9 +109,9 @@ static void reset_heap(nvtxDomainHandle_t domain, nvtxMemHeapHandle_t handle)
         close_regions(0, UINT64_MAX);
     else if (!heap.is_nested && heap.bytes)
         close_regions(address, address + heap.bytes - 1);
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     map_remove(&shadows, address);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
 }
 
 static void unregister_heap(nvtxDomainHandle_t domain, nvtxMemHeapHandle_t handle)
@@ -120,13 +121,13 @@ static void unregister_heap(nvtxDomainHandle_t domain, nvtxMemHeapHandle_t handl
         return;
     reset_heap(domain, handle);
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     struct heap *heap = map_get(&heaps, (uintptr_t)handle);
     if (heap && heap->outer)
         map_put(&heaps, (uintptr_t)handle, heap->outer);
     else
         map_remove(&heaps, (uintptr_t)handle);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     free(heap);
 }
 
@@ -160,9 +161,9 @@ static void register_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsRegi
         if (!inside && !heap_of(batch->heap, address).is_layout) {
             open_region(address, range->size);
         } else if (inside && outer.address == address) {
-            pthread_mutex_lock(&lock);
+            mutex_take(&lock, LOCK_LEAF);
             map_put(&shadows, address, &shadows);
-            pthread_mutex_unlock(&lock);
+            mutex_give(&lock, LOCK_LEAF);
         }
     }
 }
@@ -172,9 +173,9 @@ static bool is_recorded(uint64_t address, bool forget)
 {
     struct live_block piece;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_LEAF);
     bool shadow = forget ? map_remove(&shadows, address) : map_get(&shadows, address);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_LEAF);
     return !shadow && live_lookup(LIVE_SUBALLOCATIONS, address, &piece) &&
            piece.address == address && piece.event.detail == FRAMEWORK_NVTX;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/lock_order.h"
 #include "base/map.h"
 #include "driver/driver.h"
 #include "format/use.h"
@@ -258,9 +259,9 @@ void graphs_forget(CUgraphExec ready)
 {
     size_t cursor = 0;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_GRAPHS);
     struct map *nodes = map_remove(&executables, (uintptr_t)ready);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_GRAPHS);
     for (struct node_use *use; nodes && (use = map_next(nodes, &cursor));)
         free_use(use);
     if (nodes)
@@ -282,15 +283,15 @@ static void read_graph(CUgraphExec ready, CUgraph graph, bool by_node)
         struct node_use use = {0};
 
         told &= add_node(&use, nodes[i]);
-        pthread_mutex_lock(&lock);
+        mutex_take(&lock, LOCK_GRAPHS);
         put(ready, nodes[i], use);
-        pthread_mutex_unlock(&lock);
+        mutex_give(&lock, LOCK_GRAPHS);
     }
     free(nodes);
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_GRAPHS);
     put(ready, NULL, rest);
     touch_graph(ready);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_GRAPHS);
     if (!told)
         note_unknown();
 }
@@ -319,9 +320,9 @@ void graphs_set_node(CUgraphExec ready, CUgraphNode node, CUgraphNodeType type,
     if (!told)
         blocks_note_unknown_work(&now);
     live_unlock();
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_GRAPHS);
     put(ready, node, use);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_GRAPHS);
 }
 
 void graphs_set_any_node(CUgraphExec ready, CUgraphNode node, const void *parameters)
@@ -342,7 +343,7 @@ void graphs_launch(CUgraphExec ready)
 {
     size_t cursor = 0;
 
-    pthread_mutex_lock(&lock);
+    mutex_take(&lock, LOCK_GRAPHS);
     touch_graph(ready);
     /* A copy node reads its source anew at each launch. */
     const struct map *nodes = map_get(&executables, (uintptr_t)ready);
@@ -350,5 +351,5 @@ void graphs_launch(CUgraphExec ready)
         for (size_t i = 0; i < use->count; i++)
             if (use->list[i].copied)
                 search_copy(&use->list[i].from, &use->list[i].to, true);
-    pthread_mutex_unlock(&lock);
+    mutex_give(&lock, LOCK_GRAPHS);
 }
