@@ -261,12 +261,24 @@ static void apply(struct change *change)
         close_block(change, false);
 }
 
-static void update_levels(struct space *changed)
+/* Where events have been folded, a pool may have shrunk unseen since its last one. */
+static uint64_t idle_in(const struct driver_pools *pools, const struct change *change)
 {
-    struct space *space = changed->parent ? changed->parent : changed;
+    const struct event *event = change->event;
 
-    space->now.pool_idle = saturating_sub(space->stream_pools.reserved, space->stream_pools.used);
-    space->now.graph_idle = saturating_sub(space->graph_pool.reserved, space->graph_pool.used);
+    if (!pools->reserved ||
+        (event->time_ns <= change->trace->folded_ns && event->kind != EVENT_RESERVE &&
+         event_kinds[event->kind].fold != FOLD_FAILURE))
+        return 0;
+    return saturating_sub(pools->reserved, pools->used);
+}
+
+static void update_levels(const struct change *change)
+{
+    struct space *space = change->space->parent ? change->space->parent : change->space;
+
+    space->now.pool_idle = idle_in(&space->stream_pools, change);
+    space->now.graph_idle = idle_in(&space->graph_pool, change);
     space->now.reserved = MAX(space->driver_bytes + space->bare_bytes, space->used_bytes) +
                           space->now.pool_idle + space->now.graph_idle;
     space->now.cached = space->now.reserved - space->used_bytes;
@@ -288,7 +300,7 @@ static void take_event(struct scan *scan, const struct event *event)
     block = change.block;
     if (block)
         change.space = block->usage->space;
-    update_levels(change.space);
+    update_levels(&change);
     for (const struct subscriber *each = scan->subscribers; each->pass; each++)
         if (each->pass->event && (change.in_range || each->pass->early))
             each->pass->event(&change, each->state);

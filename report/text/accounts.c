@@ -39,6 +39,14 @@ static const char *nvml_state(const struct account *account)
                                        : "missing";
 }
 
+/* Blocks that were freed soon after may be gone from there, and then count as cached. */
+static bool is_folded(const struct account *account)
+{
+    uint64_t folded_ns = account->space->trace->folded_ns;
+
+    return folded_ns && account->peak_ns <= folded_ns;
+}
+
 static bool has_libraries(const struct account *account)
 {
     for (unsigned i = 1; i < LIBRARIES_KEPT; i++)
@@ -111,9 +119,10 @@ static void print_account(const struct analysis *analysis, const struct account 
     struct account_parts parts = account_parts(&account->peak);
     struct grid *grid = grid_new("lrl");
 
-    fprintf(out, "\nAll that %s held on device %d, at its most\n",
+    fprintf(out, "\nAll that %s held on device %d, at its most%s\n",
             analysis->traces->len > 1 ? trace->process.label : "the process",
-            account->space->device);
+            account->space->device,
+            is_folded(account) ? " (folded, so the parts are approximate)" : "");
     for (const struct account_part *part = parts.list; part < parts.list + ACCOUNT_PARTS; part++)
         if (part->bytes)
             GRID_ROW(grid, part->name, text_bytes(part->bytes).s, part->note);
@@ -157,6 +166,7 @@ static json_t *account_json(const struct account *account)
         {"device", json_integer(account->space->device)},
         {"peak_ns", data_number(trace->offset_ns + account->peak_ns)},
         {"total_bytes", data_number(levels_total(&account->peak))},
+        {"folded", json_boolean(is_folded(account))},
         {"libraries", libraries},
         {"spilled_bytes", number_if(trace->process.spill, account->peak_spilled)},
         {"nvml", data_name(nvml_state(account))},

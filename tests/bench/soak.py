@@ -36,6 +36,14 @@ def writer_of(spool: Path) -> int:
     sys.exit("the trace has no writer")
 
 
+def await_look(metrics: Path, follower: subprocess.Popen[bytes]) -> None:
+    """Returns once the follower has replaced its file twice, so has begun and ended a look."""
+    for _ in range(2):
+        before = metrics.stat().st_mtime_ns
+        while metrics.stat().st_mtime_ns == before and follower.poll() is None:
+            time.sleep(0.05)
+
+
 def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
     """The memory of the three processes after each stage."""
     gpuheap, trace, metrics = build / "gpuheap", folder / "soak.sqlite", folder / "soak.prom"
@@ -47,11 +55,15 @@ def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
         assert server.stdin and server.stdout
         program = int(server.stdout.readline())
         with subprocess.Popen([*follow, "-o", str(metrics)]) as follower:
+            while not metrics.exists() and follower.poll() is None:
+                time.sleep(0.05)
             print("    events  seconds   program    writer  follower     trace")
             start = time.monotonic()
             for stage in range(1, STAGES + 1):
                 print(events // STAGES, file=server.stdin, flush=True)
                 server.stdout.readline()
+                if stage == SETTLED:
+                    await_look(metrics, follower)
                 pids = [program, writer_of(Path(f"{trace}.spool")), follower.pid]
                 rows.append([peak_memory(pid) for pid in pids])
                 sizes = [f"{size / MIB:6.1f} MiB" for size in [*rows[-1], trace.stat().st_size]]

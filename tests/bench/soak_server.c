@@ -50,6 +50,9 @@ int main(void)
         printf("%d\n", getpid());
         fflush(stdout);
         if (!fgets(line, sizeof(line), stdin))
-            return EXIT_SUCCESS;
+            break;
     }
+    for (int i = 0; i < SLOTS; i++)
+        check(cudaFree(slots[i]));
+    return EXIT_SUCCESS;
 }

@@ -6,11 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browser.traces import ASYNC, GIB
 from harness import GPUHEAP, gpuheap, query, simulated
 from system.accounting import FOLDER, MIB, line, only, traced
-from system.reports import summary
+from system.reports import Trace, summary
 
 HOLDINGS = FOLDER / "holdings.shared"
+RESERVE = 16  # of src/format/event.h
 
 
 def run_case(case, *options, **keywords):
@@ -181,3 +183,21 @@ def test_visible_devices_tell_two_gpus_apart():
     assert [(each["nvml"], each["nvml_bytes"]) for each in result["accounts"]] == [
         ("matched", 768 * MIB)
     ] * 2
+
+
+def test_a_folded_reserve_is_not_added_to_later_blocks():
+    trace = Trace()
+    site = trace.site("step", 1)
+
+    def reserve(size):
+        trace.event(RESERVE, size, site, memory=ASYNC)
+
+    reserve(6 * GIB)
+    reserve(0)
+    trace.alloc(5 * GIB, site)
+    for step in range(20_000):
+        reserve(32 * MIB)
+        trace.temporary(MIB if step == 1000 else 512, site)
+        reserve(0)
+    result = summary(trace.write(max_bytes=MIB))
+    assert result["processes"][0]["folded_until_ns"] and result["peak_reserved_bytes"] == 6 * GIB

@@ -16,6 +16,7 @@ from browser.traces import (
     MS,
     OOM,
     PINNED,
+    SAMPLE,
     busy_program,
 )
 from harness import gpuheap
@@ -192,12 +193,15 @@ def test_bad_frees_copies_storms_and_waits():
         ("live_data", 7, 0, GIB, 700 * MIB, GIB),
         ("locks", 4, 3, GIB, 700 * MIB, GIB),
         ("other_process", 2, 0, GIB, 700 * MIB, GIB),
+        ("unknown", 2, 0, GIB, 700 * MIB, GIB),
         ("fragmentation", 3900, 0, MIB + 1, 90 * MIB, GIB),
         ("too_large", 1, 0, GIB, 6 * GIB, 2**64 - 1),
     ],
 )
 def test_the_autopsy_names_the_cause(cause, held, locked, size, free, request_bytes):
     trace = Trace(ended="signal SIGABRT")
+    if cause == "other_process":  # The evidence: it was in use before the first allocation.
+        trace.event(SAMPLE, 5 * GIB, detail=8 * GIB)
     blocks = [trace.alloc(size, trace.site("layer", 5)) for _ in range(held + locked)]
     for block in blocks[held:]:
         trace.lock(block, trace.site("lend", 6))

@@ -40,7 +40,10 @@ def test_the_autopsy_names_the_limit():
 def test_a_smaller_device_is_not_the_limits_fault():
     limited("too_much", device="memory=220M", status=1)
     found = only(summary("trace.sqlite")["findings"], kind="out_of_memory")
-    assert (found["autopsy"]["cause"], found["autopsy"]["capacity_bytes"]) == ("live_data", 220 * MIB)
+    assert (found["autopsy"]["cause"], found["autopsy"]["capacity_bytes"]) == (
+        "live_data",
+        220 * MIB,
+    )
 
 
 @pytest.mark.parametrize(("size", "words"), [("24", "unit missing"), ("half", "is not a size")])

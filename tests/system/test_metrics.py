@@ -61,7 +61,9 @@ def test_each_device_has_its_figures():
     ]
     counters = ["allocations_total", "cache_hits_total", "allocation_failures_total"]
     assert values(metrics, *counters, "lost_events") == [[3, 1], [1, 0], [0, 1], [5]]
-    assert [re.search(r'device="(\d)"', labels)[1] for labels in metrics["live_bytes"]] == list("01")
+    assert [re.search(r'device="(\d)"', labels)[1] for labels in metrics["live_bytes"]] == list(
+        "01"
+    )
 
 
 def test_spilled_bytes_are_no_failures():
@@ -154,7 +156,10 @@ def test_both_followers_keep_up_and_read_only_what_is_new():
     metrics = parse(Path("m.prom").read_text())
     ((leaked,),) = query("SELECT sum(bytes) FROM allocations WHERE bytes = 1024")
     assert by_site(metrics["site_live_bytes"])[f"main at report_server.c:{LEAK}"] == leaked
-    assert values(metrics, "running", "live_bytes") == [[0], [looks[-1]["devices"][0]["live_bytes"]]]
+    assert values(metrics, "running", "live_bytes") == [
+        [0],
+        [looks[-1]["devices"][0]["live_bytes"]],
+    ]
 
 
 def test_top_gives_no_rate_when_no_time_has_passed():

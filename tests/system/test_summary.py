@@ -89,8 +89,12 @@ def test_a_folded_trace_gives_the_same_totals():
     whole = summary(random_trace(2, 40_000).write("whole.sqlite"))
     folded = summary(random_trace(2, 40_000).write("folded.sqlite", MIB))
     assert folded["processes"][0]["folded_until_ns"] > 10 * SECOND
-    for key in whole.keys() - {"processes", "findings"}:
+    for key in whole.keys() - {"processes", "findings", "accounts"}:
         assert folded[key] == whole[key], key
+    totals = [
+        [(a["total_bytes"], a["folded"]) for a in each["accounts"]] for each in (whole, folded)
+    ]
+    assert totals[1] == [(total, True) for total, _ in totals[0]]
     assert "folded into totals" in gpuheap("summary", "folded.sqlite").stdout
     early = ("--since=2s", "--until=6s")
     exact, rough = summary("whole.sqlite", *early), summary("folded.sqlite", *early)
