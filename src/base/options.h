@@ -11,6 +11,9 @@
 
 #define CACHE_LIMIT_AUTOMATIC UINT64_MAX
 
+/* What --simulate calls its devices. The writer marks a trace that has one as simulated. */
+#define SIM_DEVICE_NAME "Simulated GPU"
+
 /* Each in the order of its option's choices. */
 enum pool_mode {
     POOL_BLOCKS,

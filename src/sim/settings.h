@@ -6,7 +6,6 @@
 
 #define SIM_DEFAULT_SETTINGS "devices=1,memory=80G,cost=none"
 #define SIM_MAX_DEVICES 16
-#define SIM_DEVICE_NAME "Simulated GPU"
 
 enum sim_nvml {
     SIM_NVML_ON,

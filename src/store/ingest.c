@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sim/settings.h"
+#include "base/options.h"
 #include "store/binaries.h"
 #include "store/db.h"
 #include "store/fold.h"
