@@ -74,7 +74,8 @@ static int frame_number(struct catalog *catalog, const struct frame *frame)
 
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
             DATA_APPEND(row, text_index(catalog, texts[i]));
-        *number = append(catalog->frames, DATA_APPEND(row, frame->line, frame->library));
+        *number = append(catalog->frames, DATA_APPEND(row, frame->line, frame->library,
+                                                      frame->installed, frame_is_python(frame)));
         catalog->room -= FRAME_BYTES;
     }
     return *number - 1;
@@ -89,6 +90,7 @@ static json_t *site_json(struct catalog *catalog, const struct site *site)
                          : NULL;
     const struct data_field fields[] = {
         {"frame", json_integer(frame_number(catalog, site->frame))},
+        {"inner", json_integer(site->inner ? frame_number(catalog, site->inner) : -1)},
         {"totals", totals},
         {"source", source},
     };
@@ -173,14 +175,14 @@ static double usage_weight(const struct usage *usage)
     return weight(&usage->totals, &usage->space->totals);
 }
 
-/* Device memory matters most. */
+/* The memory that the page opens on matters most. */
 static double site_weight(const struct site *site, const struct analysis *analysis)
 {
     double most = 0;
 
     for (int class = 0; class < MEMORY_CLASSES; class ++)
         most = MAX(most, weight(&site->totals[class], &analysis->totals[class]) /
-                             (class == CLASS_DEVICE || class == CLASS_TENSOR ? 1 : 16));
+                             (class == (int)analysis->main_class ? 1 : 16));
     return most;
 }
 
@@ -227,8 +229,10 @@ struct catalog *catalog_new(const struct verdict *verdict)
     g_ptr_array_sort_with_data(catalog->ranked_sites, by_site_weight, (void *)analysis);
     for (guint i = 0; i < MIN(COLORED_SITES, catalog->ranked_sites->len); i++)
         site_number(catalog, catalog->ranked_sites->pdata[i]);
-    TABLE_EACH (struct finding, finding, verdict->findings)
+    TABLE_EACH (struct finding, finding, verdict->findings) {
         catalog_stack(catalog, finding->stack);
+        catalog_stack(catalog, finding->other);
+    }
     catalog->room = FIRST_ROOM;
     return catalog;
 }

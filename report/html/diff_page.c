@@ -28,6 +28,7 @@ static json_t *side_json(const struct analysis *analysis)
         {"trace", data_text(text_base_name(trace->path))},
         {"leaksCertain", json_boolean(analysis->leaks_certain)},
         {"peakLive", data_number(analysis->peak_live)},
+        {"peakTensors", data_number(analysis->totals[CLASS_TENSOR].at_peak.bytes)},
         {"peakReserved", data_number(analysis->peak_reserved)},
         {"driverCalls", data_number(analysis->driver_calls)},
         {"totals", data_totals(&analysis->totals[CLASS_DEVICE])},

@@ -1,4 +1,5 @@
 src_libcommand_la_SOURCES += \
+	report/html/account.c report/html/account.h \
 	report/html/activity.c report/html/activity.h \
 	report/html/catalog.c report/html/catalog.h \
 	report/html/data.c report/html/data.h \
@@ -9,6 +10,7 @@ src_libcommand_la_SOURCES += \
 	report/html/lifetimes.c report/html/lifetimes.h \
 	report/html/moments.c report/html/moments.h \
 	report/html/page.h \
+	report/html/plan.c report/html/plan.h \
 	report/html/process.c report/html/process.h \
 	report/html/report_page.c \
 	report/html/sizes.c report/html/sizes.h \
@@ -21,9 +23,11 @@ src_libcommand_la_SOURCES += \
 # imports and the word "export" taken out. Their top-level names must therefore all differ.
 WEB_SHARED = report/html/web/format.js report/html/web/dom.js report/html/web/table.js report/html/web/frame.js
 WEB_REPORT = $(WEB_SHARED) \
-	report/html/web/state.js report/html/web/memory.js report/html/web/sites.js report/html/web/surface.js \
+	report/html/web/memory.js report/html/web/axis.js report/html/web/state.js \
+	report/html/web/sites.js report/html/web/parts.js report/html/web/surface.js \
 	report/html/web/timeplot.js report/html/web/overview.js report/html/web/findings.js report/html/web/processes.js \
 	report/html/web/autopsy.js report/html/web/timeline.js report/html/web/owners.js report/html/web/flame.js \
+	report/html/web/account.js report/html/web/plan.js report/html/web/segments.js \
 	report/html/web/lifetimes.js report/html/web/blockmap.js report/html/web/tables.js report/html/web/detail.js \
 	report/html/web/report.js
 WEB_DIFF = $(WEB_SHARED) report/html/web/diff.js

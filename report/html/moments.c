@@ -1,6 +1,7 @@
 #include "report/html/moments.h"
 
 #include "report/model/table.h"
+#include "report/model/tensor_kinds.h"
 
 /* There are at most as many groups as moments, so about this many moments always fit. */
 #define CHANGES_PER_MOMENT 48
@@ -26,10 +27,10 @@ struct load {
 };
 
 /* A change moves from the first of these to the second, and from there into a moment. */
-enum stage {
+enum change_stage {
     AFTER_CANDIDATE,
     UP_TO_CANDIDATE,
-    STAGES
+    CHANGE_STAGES
 };
 
 struct group {
@@ -38,8 +39,8 @@ struct group {
     uint64_t each; /* the size of every block; 0 once they differ */
     struct load now;
     uint64_t most;
-    struct load waiting[STAGES];
-    bool listed[STAGES];
+    struct load waiting[CHANGE_STAGES];
+    bool listed[CHANGE_STAGES];
     struct group *stand_in; /* the group that speaks for this one, or NULL */
     uint32_t index;
 };
@@ -54,6 +55,8 @@ struct moment {
     struct layers layers;
     guint changes_end;
     bool pinned;
+    uint64_t last_block;          /* the id of the latest block to be opened before it */
+    uint64_t kinds[TENSOR_KINDS]; /* the bytes of its tensors that have since been freed */
 };
 
 struct moments {
@@ -63,13 +66,14 @@ struct moments {
     bool thinned;
     struct map group_of_key;
     GPtrArray *groups;
-    GPtrArray *waiting[STAGES]; /* the groups that have something in each stage */
-    GArray *kept;               /* struct moment */
+    GPtrArray *waiting[CHANGE_STAGES]; /* the groups that have something in each stage */
+    GArray *kept;                      /* struct moment */
     GArray *changes;
     struct moment candidate; /* the highest so far of the present step */
     bool has_candidate;
     uint64_t live; /* what the groups add up to */
     uint64_t cached;
+    uint64_t last_block;
     bool doubtful;  /* they may not agree with the scan */
     int64_t credit; /* steps that may yet be spent on counting them afresh */
 };
@@ -82,7 +86,7 @@ struct moments *moments_new(const struct space *space, size_t limit)
     moments->limit = limit;
     moments->credit = FIRST_CREDIT;
     moments->groups = g_ptr_array_new_with_free_func(g_free);
-    for (int stage = 0; stage < STAGES; stage++)
+    for (int stage = 0; stage < CHANGE_STAGES; stage++)
         moments->waiting[stage] = g_ptr_array_new();
     moments->kept = g_array_new(FALSE, FALSE, sizeof(struct moment));
     moments->changes = g_array_new(FALSE, FALSE, sizeof(struct difference));
@@ -93,7 +97,7 @@ void moments_free(struct moments *moments)
 {
     map_clear(&moments->group_of_key);
     g_ptr_array_unref(moments->groups);
-    for (int stage = 0; stage < STAGES; stage++)
+    for (int stage = 0; stage < CHANGE_STAGES; stage++)
         g_ptr_array_unref(moments->waiting[stage]);
     g_array_unref(moments->kept);
     g_array_unref(moments->changes);
@@ -145,7 +149,7 @@ static struct group *find_group(struct moments *moments, const struct usage *usa
     return group;
 }
 
-static void stage_load(struct moments *moments, enum stage stage, struct group *group,
+static void stage_load(struct moments *moments, enum change_stage stage, struct group *group,
                        struct load load)
 {
     load_add(&group->waiting[stage], load);
@@ -156,7 +160,7 @@ static void stage_load(struct moments *moments, enum stage stage, struct group *
 }
 
 /* Passes on all that waits in a stage. */
-static void advance(struct moments *moments, enum stage stage)
+static void advance(struct moments *moments, enum change_stage stage)
 {
     TABLE_EACH (struct group, group, moments->waiting[stage]) {
         struct difference change = {group, group->waiting[stage]};
@@ -222,8 +226,10 @@ static void recount(struct moments *moments)
     TABLE_EACH (struct group, group, moments->groups)
         change_group(moments, group, load_negated(group->now));
     for (size_t cursor = 0; (block = map_next(&trace->blocks, &cursor));)
-        if (block->usage->space == moments->space)
+        if (block->usage->space == moments->space) {
             count_block(moments, block, block->held, block->locked, true);
+            moments->last_block = MAX(moments->last_block, block->id);
+        }
     if (moments->space->has_arena)
         recount_arena(moments);
     for (size_t cursor = 0;
@@ -305,10 +311,24 @@ static void thin(struct moments *moments, size_t limit, size_t change_limit)
 
 static void offer(struct moments *moments, uint64_t time_ns, bool pinned)
 {
-    struct moment moment = {time_ns, layers_of(&moments->space->now), .pinned = pinned};
+    struct moment moment = {time_ns, layers_of(&moments->space->now), .pinned = pinned,
+                            .last_block = moments->last_block};
 
     if (propose(moments, &moment))
         advance(moments, AFTER_CANDIDATE);
+}
+
+void moments_add_kind(struct moments *moments, const struct block *tensor)
+{
+    if (moments->has_candidate && moments->candidate.last_block >= tensor->id)
+        moments->candidate.kinds[tensor->kind] += tensor->bytes;
+    for (guint i = moments->kept->len; i--;) {
+        struct moment *moment = &g_array_index(moments->kept, struct moment, i);
+
+        if (moment->last_block < tensor->id)
+            break;
+        moment->kinds[tensor->kind] += tensor->bytes;
+    }
 }
 
 void moments_event(struct moments *moments, const struct event *event, const struct block *block)
@@ -321,6 +341,10 @@ void moments_event(struct moments *moments, const struct event *event, const str
     moments->credit += CREDIT_PER_EVENT;
     if (!block && !recached)
         return;
+    if (block)
+        moments->last_block = MAX(moments->last_block, block->id);
+    if (block && event->kind == EVENT_SUBFREE)
+        moments_add_kind(moments, block);
     if (block && (kind->level == LEVEL_LOCK || kind->effect == EFFECT_CLOSES)) {
         bool lock = kind->level == LEVEL_LOCK;
 
@@ -397,6 +421,9 @@ void moments_describe(const struct moments *moments, struct catalog *catalog, js
 {
     const struct moment *kept = &g_array_index(moments->kept, struct moment, 0);
     json_t *groups = json_array(), *list = json_array();
+    const struct peak_split *split =
+        moments->space->parent ? space_peak_split(moments->space) : NULL;
+    bool has_kinds = split && peak_split_is_telling(split);
     guint peak = 0, next = 0;
 
     TABLE_EACH (struct group, group, moments->groups)
@@ -409,6 +436,9 @@ void moments_describe(const struct moments *moments, struct catalog *catalog, js
             {"time", data_number(kept[i].time_ns)},
             {"levels", data_layers(&kept[i].layers)},
             {"changes", changes},
+            {"kinds", has_kinds
+                          ? data_append(json_array(), (const int64_t *)kept[i].kinds, TENSOR_KINDS)
+                          : NULL},
         };
 
         for (; next < kept[i].changes_end; next++) {

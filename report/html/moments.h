@@ -19,6 +19,10 @@ void moments_event(struct moments *moments, const struct event *event, const str
 /* Makes the present a moment that is never dropped. It takes time in proportion to the blocks. */
 void moments_pin(struct moments *moments, uint64_t time_ns);
 
+/* A tensor's kind is known only once it is freed, or at the end. Call this for those that are left
+ * then, after the last moments_pin(). */
+void moments_add_kind(struct moments *moments, const struct block *tensor);
+
 /* Cuts the moments down to about `limit`, and their changes in proportion. Call it after the last
  * moments_pin(). */
 void moments_shrink(struct moments *moments, size_t limit);

@@ -5,8 +5,11 @@
 #include "report/model/autopsy.h"
 #include "report/model/counts.h"
 #include "report/model/leaks.h"
+#include "report/model/steps.h"
 #include "report/model/table.h"
 #include "report/model/text.h"
+
+#define STEP_EDGES 4096 /* for all the processes of a page together */
 
 struct space_views *process_views_space(struct process_views *views, const struct space *space)
 {
@@ -122,6 +125,18 @@ static json_t *meta_json(const struct trace *trace)
     return object;
 }
 
+/* Pairs of a time and a step, counted from 1. With too many, steps are taken in equal runs. */
+static json_t *steps_json(const struct steps *steps, size_t limit)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < steps->count; i += steps->count / limit + 1)
+        DATA_ROW(rows, steps->edges[i].time_ns, i + 1);
+    if (steps->count)
+        DATA_ROW(rows, steps->edges[steps->count].time_ns, steps->count + 1);
+    return rows;
+}
+
 /* The space of the main class with the highest peak; failing that, any that was used. */
 static uint32_t fullest_space(const struct trace *trace, enum memory_class main_class)
 {
@@ -157,6 +172,7 @@ json_t *process_views_json(struct process_views *views, enum memory_class main_c
         {"totals", data_totals(&trace->totals[CLASS_DEVICE])},
         {"fullest", data_number(fullest_space(trace, main_class))},
         {"failures", data_number(trace_failures(trace)->count)},
+        {"steps", steps_json(trace_steps(trace), share_of(STEP_EDGES, views->share))},
         {"omitted", omitted},
     };
     json_t *object = DATA_OBJECT(fields);

@@ -1,10 +1,12 @@
 /* The page of one or more traces. */
 #include "config.h"
 
+#include "report/findings/fixes.h"
 #include "report/html/document.h"
 #include "report/html/page.h"
 #include "report/html/process.h"
 #include "report/model/table.h"
+#include "report/model/tensor_kinds.h"
 #include "report/text/summary.h"
 
 static const char body[] = {
@@ -61,6 +63,7 @@ static json_t *findings_json(const struct verdict *verdict, struct catalog *cata
             {"process", json_integer(finding->trace ? (int)finding->trace->index : -1)},
             {"space", json_integer(finding->space ? (int)finding->space->index : -1)},
             {"stack", json_integer(catalog_stack(catalog, finding->stack))},
+            {"other", json_integer(catalog_stack(catalog, finding->other))},
             {"last", data_number(finding->last_ns)},
             {"savesBytes", data_number(finding->saves_bytes)},
             {"savesTime", data_number(finding->saves_ns)},
@@ -116,12 +119,22 @@ static json_t *notices_json(const struct verdict *verdict)
     return list;
 }
 
+static json_t *kinds_json(void)
+{
+    json_t *list = json_array();
+
+    for (int kind = 0; kind < TENSOR_KINDS; kind++)
+        json_array_append_new(list, json_string(tensor_kind_words(kind)));
+    return list;
+}
+
 static json_t *report_json(const struct verdict *verdict, const GPtrArray *processes)
 {
     const struct analysis *analysis = verdict->analysis;
     const struct space *peak = analysis->peak[analysis->main_class];
     struct catalog *catalog = catalog_new(verdict);
     json_t *totals = json_array();
+    g_autofree char *absence = plan_absence(analysis);
     const struct data_field fields[] = {
         {"version", json_string(PACKAGE_VERSION)},
         {"simulated", json_boolean(analysis->simulated)},
@@ -130,6 +143,8 @@ static json_t *report_json(const struct verdict *verdict, const GPtrArray *proce
         {"verdict", data_text(verdict->text)},
         {"peakText", data_text(verdict->peak_text)},
         {"findings", findings_json(verdict, catalog)},
+        {"planAbsence", data_text(absence)},
+        {"tensorKinds", kinds_json()},
         {"findingsOmitted", data_number(verdict->omitted)},
         {"leaksCertain", json_boolean(analysis->leaks_certain)},
         {"showsLeaks", json_boolean(analysis->shows_leaks)},

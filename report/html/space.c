@@ -1,5 +1,7 @@
 #include "report/html/space.h"
 
+#include "report/html/account.h"
+#include "report/html/plan.h"
 #include "report/model/phases.h"
 #include "report/model/table.h"
 
@@ -9,6 +11,7 @@
 #define LIFETIMES 20000
 #define LANE_SPANS 2048
 #define USAGES 8000
+#define CURVE_POINTS 8192
 
 #define LEAST_SHARE 8
 #define FAILURES_PINNED 16
@@ -40,7 +43,7 @@ struct space_views *space_views_new(const struct space *space, double share)
     views->space = space;
     views->timeline = timeline_new(share_of(TIMELINE_POINTS, share));
     views->moments = moments_new(space, share_of(MOMENTS, share));
-    views->lifetimes = lifetimes_new(space->trace, share_of(LIFETIMES, share));
+    views->lifetimes = lifetimes_new(space, share_of(LIFETIMES, share));
     for (int lane = 0; lane < SPACE_LANES; lane++)
         views->lanes[lane] = (struct lane){kinds[lane], share_of(LANE_SPANS, share)};
     return views;
@@ -67,6 +70,7 @@ static void mark(struct lane *lane, const struct event *event)
 static void note_failure(struct space_views *views, const struct event *event)
 {
     mark(&views->lanes[LANE_OOM], event);
+    lifetimes_note_failure(views->lifetimes, event);
     if (views->failed.count < FAILURES_PINNED && !map_get(&views->failed, event->stack)) {
         table_put(&views->failed, event->stack, views);
         moments_pin(views->moments, event->time_ns);
@@ -116,8 +120,14 @@ void space_views_event(struct space_views *views, const struct event *event,
 
 void space_views_finish(struct space_views *views, double share)
 {
+    const struct block *block;
+
     views->share = share;
     moments_pin(views->moments, views->space->trace->until_ns);
+    for (size_t cursor = 0;
+         views->space->parent && (block = map_next(&views->space->trace->blocks, &cursor));)
+        if (block->held && block->usage->space == views->space)
+            moments_add_kind(views->moments, block);
     moments_shrink(views->moments, share_of(MOMENTS, share));
     timeline_shrink(views->timeline, share_of(TIMELINE_POINTS, share));
     lifetimes_shrink(views->lifetimes, share_of(LIFETIMES, share));
@@ -173,6 +183,10 @@ json_t *space_views_json(struct space_views *views, struct catalog *catalog)
     const struct data_field fields[] = {
         {"name", name_json(space)},
         {"tensors", json_boolean(space->parent)},
+        {"parent", json_integer(space->parent ? (int)space->parent->index : -1)},
+        {"hasLayout", json_boolean(space->parent || (space->has_arena && !space->tensors))},
+        {"plan", plan_page_json(space, share_of(CURVE_POINTS, views->share), catalog)},
+        {"account", account_page_json(space)},
         {"model", data_text(space->name)},
         {"capacity", data_number(space->capacity)},
         {"peakPhase", data_text(space->peak_phase ? space->peak_phase->name : "")},

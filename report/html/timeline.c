@@ -9,6 +9,7 @@ struct point {
     uint64_t low;
     struct layers high;
     struct layers last;
+    uint64_t merged; /* how many changes it stands for beyond one */
 };
 
 struct timeline {
@@ -49,6 +50,7 @@ static bool absorb(const struct timeline *timeline, struct point *into, const st
     into->low = MIN(into->low, next->low);
     into->end_ns = next->end_ns;
     into->last = next->last;
+    into->merged += next->merged + 1;
     return true;
 }
 
@@ -156,6 +158,7 @@ static json_t *thicknesses(const struct timeline *timeline, bool high)
 json_t *timeline_json(const struct timeline *timeline)
 {
     struct column length = {json_array()}, crest = {json_array()}, low = {json_array()};
+    struct column merged = {json_array()};
     json_t *start = json_array();
     const struct data_field fields[] = {
         {"step", data_number(UINT64_C(1) << timeline->shift)},
@@ -163,6 +166,7 @@ json_t *timeline_json(const struct timeline *timeline)
         {"length", length.array},
         {"crest", crest.array},
         {"low", low.array},
+        {"merged", merged.array},
         {"high", thicknesses(timeline, true)},
         {"last", thicknesses(timeline, false)},
     };
@@ -173,6 +177,7 @@ json_t *timeline_json(const struct timeline *timeline)
         DATA_APPEND(start, point->start_ns - (i ? point[-1].start_ns : 0));
         column_add(&length, point->end_ns - point->start_ns);
         column_add(&crest, point->crest_ns - point->start_ns);
+        column_add(&merged, point->merged);
         column_add_step(&low, point->low);
     }
     return DATA_OBJECT(fields);

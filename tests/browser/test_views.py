@@ -31,7 +31,7 @@ def test_it_opens_on_findings_with_their_source_lines(page):
     expect(leak).to_be_in_viewport()
     expect(leak).to_contain_text("app.cu:30")
     expect(leak.locator("code")).to_have_text("statement_30();")
-    expect(page.locator('[data-kind="forgotten_lock"] .place')).to_have_text("app.cu:50")
+    expect(page.locator('[data-kind="forgotten_lock"] .place').first).to_have_text("app.cu:50")
     for absent in ("#simulated", "#processes", "#autopsies"):
         expect(page.locator(absent)).to_be_hidden()
 

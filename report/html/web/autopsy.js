@@ -15,6 +15,8 @@ const OOM_CAUSES = {
   other_process: "Another process",
   framework_cache: "A framework's idle cache",
   framework_limit: "A framework's limit",
+  limit: "The memory limit",
+  pool_reserve: "A pool's reserve",
   unknown: "Cannot be told",
   too_large: "Larger than the device",
 };
@@ -58,8 +60,8 @@ function autopsyView(autopsy, index) {
     deviceBar(autopsy),
     facts([
       ["Capacity", autopsy.capacity > 0 && formatBytes(autopsy.capacity)],
-      ["Recovered by gc", formatBytes(autopsy.recovered)],
-      ["Free after it", formatBytes(autopsy.free)],
+      ["Recovered by gc", autopsy.recovered > 0 && formatBytes(autopsy.recovered)],
+      ["Free", formatBytes(autopsy.free)],
       ["Failures here", formatCount(autopsy.failures)],
       ["Phase", autopsy.phase],
     ]),

@@ -1,8 +1,13 @@
-// A map of the blocks at the chosen moment: area is size, colour is state.
+// A map of the blocks at the chosen moment: by address within segments, which segments.js draws, or
+// by size, where area is size and colour is state.
 
-import { byId, fill, h, hideTip, onKeys, showTip, swatch } from "./dom.js";
+import { byId, choices, fill, h, hideTip, onKeys, showTip, swatch } from "./dom.js";
 import { formatBytes, formatCount, plural } from "./format.js";
 import { BLOCK_STATES, groupsAt } from "./memory.js";
+import { partKeys, partsOnShow } from "./parts.js";
+import {
+  drawSegments, layOutSegments, pieceLines, segmentKeys, segmentsOnShow,
+} from "./segments.js";
 import { siteOfStack, stackPlace } from "./sites.js";
 import { change, state, watch } from "./state.js";
 import { Surface } from "./surface.js";
@@ -20,8 +25,19 @@ let mapSurface;
  */
 let mapGroups = [];
 
-/** @type {(Area & {group: MapGroup})[]} */
+/**
+ * What the pointer and the keyboard can reach, in either layout.
+ * @type {(Area & {stack: number, lines: () => import("./dom.js").Child[], group?: MapGroup})[]}
+ */
 let mapTiles = [];
+
+let mapByAddress = true;
+
+/**
+ * What is drawn by address, or null.
+ * @type {ReturnType<typeof segmentsOnShow> | null}
+ */
+let mapSegments = null;
 
 /** The tile that the keyboard is on, or -1. */
 let mapCursor = -1;
@@ -37,7 +53,10 @@ function sizeOf(groups) {
  * @param {Area} area
  */
 function tile(groups, area) {
-  if (groups.length === 1) mapTiles.push({ ...area, group: groups[0] });
+  const [group] = groups;
+  if (groups.length === 1) {
+    mapTiles.push({ ...area, group, stack: group.stack, lines: () => groupLines(group) });
+  }
   if (groups.length < 2 || area.width * area.height < 1) return;
   const total = sizeOf(groups);
   let cut = 1;
@@ -84,7 +103,17 @@ function groupOwner(group) {
   return BLOCK_STATES[group.state].title === "Cached" ? "" : stackPlace(group.stack);
 }
 
-function drawMap() {
+/** @param {NonNullable<typeof mapSegments>} shown */
+function drawByAddress({ segments, unplaced }) {
+  const tiles = layOutSegments(segments, mapSurface.width);
+  mapTiles = tiles.map((area) => ({ ...area, stack: area.piece.block ? area.piece.block.stack : -1,
+    lines: () => pieceLines(area) }));
+  drawSegments(mapSurface, tiles, unplaced > 0);
+  const area = mapTiles[mapCursor];
+  if (area) mapSurface.outline("text", area.x, area.y, Math.max(3, area.width), area.height);
+}
+
+function drawBySize() {
   const surface = mapSurface;
   const height = 220;
   const total = sizeOf(mapGroups.flat());
@@ -99,6 +128,7 @@ function drawMap() {
   const hatching = surface.hatching("hatch");
   mapTiles.forEach((area, index) => {
     const { group } = area;
+    if (!group) return;
     const { color, hatched, live } = BLOCK_STATES[group.state];
     const gap = Math.min(area.width, area.height) > 6 ? 2 : 0;
     const [x, y] = [Math.round(area.x), Math.round(area.y)];
@@ -130,13 +160,12 @@ function groupLines(group) {
 function chooseTile(index) {
   mapCursor = mapTiles[index] ? index : mapCursor;
   if (mapCursor < 0) return;
-  fill(byId("map-detail"), ...groupLines(mapTiles[mapCursor].group)
-    .map((line) => line && h("span", {}, line)));
+  fill(byId("map-detail"), ...mapTiles[mapCursor].lines().map((line) => line && h("span", {}, line)));
   mapSurface.redraw();
 }
 
 function openTile() {
-  if (mapTiles[mapCursor]) change({ site: siteOfStack(mapTiles[mapCursor].group.stack) });
+  if (mapTiles[mapCursor]) change({ site: siteOfStack(mapTiles[mapCursor].stack) });
 }
 
 /** @param {MouseEvent} pointer */
@@ -154,22 +183,33 @@ function updateMap() {
   byId("map-empty").hidden = all.length > 0;
   mapSurface.canvas.hidden = !all.length;
   fill(byId("map-detail"));
-  fill(byId("map-legend"), ...mapGroups.map((groups, index) => {
+  choices(byId("map-layouts"), state.space.hasLayout ? [[true, "By address"], [false, "By size"]] :
+    [], mapByAddress, (byAddress) => {
+    mapByAddress = byAddress;
+    updateMap();
+  });
+  mapSegments = mapByAddress && state.space.hasLayout ? segmentsOnShow() : null;
+  fill(byId("map-parts"), ...(mapSegments ? partKeys(partsOnShow().rows[state.moment]) : []));
+  fill(byId("map-legend"), ...(mapSegments ? segmentKeys(mapSegments) : stateKeys()));
+  mapSurface.redraw();
+}
+
+function stateKeys() {
+  return mapGroups.map((groups, index) => {
     const { color, title } = BLOCK_STATES[index];
     const count = groups.reduce((sum, group) => sum + group.count, 0);
     return count > 0 && h("span", { class: "key", "data-state": color }, swatch(color), title,
       h("b", { "data-value": sizeOf(groups) }, formatBytes(sizeOf(groups))),
       `in ${plural(count, "block")}`);
-  }));
-  mapSurface.redraw();
+  });
 }
 
 export function startBlockMap() {
   const canvas = byId("map-plot");
-  mapSurface = new Surface(canvas, drawMap);
+  mapSurface = new Surface(canvas, () => (mapSegments ? drawByAddress(mapSegments) : drawBySize()));
   canvas.addEventListener("pointermove", (pointer) => {
     const under = mapTiles[tileUnder(pointer)];
-    if (under) showTip(pointer, ...groupLines(under.group));
+    if (under) showTip(pointer, ...under.lines());
     else hideTip();
   });
   canvas.addEventListener("click", (pointer) => {
@@ -179,6 +219,6 @@ export function startBlockMap() {
   const step = (/** @type {number} */ by) => () => chooseTile(mapCursor + by);
   onKeys(canvas, { ArrowLeft: step(-1), ArrowUp: step(-1), ArrowRight: step(1), ArrowDown: step(1),
     Enter: openTile });
-  watch(["space", "moment"], updateMap);
+  watch(["space", "moment", "stacking"], updateMap);
   watch(["site"], () => mapSurface.redraw());
 }

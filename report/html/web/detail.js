@@ -26,7 +26,7 @@ function siteFacts(sums) {
     [report.leaksCertain ? "Leaked" : "Not freed", amount(sums.unfreedBytes, sums.unfreedBlocks)],
     ["Allocated", amount(sums.allocatedBytes, sums.allocations)],
     ["Size", sums.allocations > 0 && sizes.join(" to ")],
-    ["Cache hits", sums.allocations > 0 && formatShare(sums.cacheHits, sums.allocations)],
+    ["Cache hits", sums.cacheHits > 0 && formatShare(sums.cacheHits, sums.allocations)],
     ["Mean life", sums.frees > 0 && formatTime(sums.lifetime / sums.frees)],
     ["In the driver", sums.driverTime > 0 && formatTime(sums.driverTime)],
     ["Waiting in frees", sums.waitTime > 0 && formatTime(sums.waitTime)],

@@ -69,6 +69,8 @@ document.title = `${comparison.old.trace} → ${comparison.new.trace} · gpuheap
 byId("subtitle").textContent = `${comparison.old.trace} → ${comparison.new.trace}`;
 byId("verdict").textContent = comparison.verdict;
 fill(byId("statistics"),
+  comparison.old.peakTensors + comparison.new.peakTensors > 0 &&
+    changeStatistic("peak-tensors", "Peak of tensors", (side) => side.peakTensors),
   changeStatistic("peak-live", "Peak live", (side) => side.peakLive),
   changeStatistic("peak-reserved", "Peak reserved", (side) => side.peakReserved),
   changeStatistic("leaked", UNFREED, (side) => side.totals.unfreedBytes),

@@ -1,13 +1,15 @@
 // The findings, each with a way to its evidence.
 
+import { busyPart } from "./axis.js";
 import { byId, fill, goTo, h } from "./dom.js";
 import { formatBytes, formatTime, plural } from "./format.js";
 import { momentNear } from "./memory.js";
-import { siteLink, siteOfStack, sourceLine } from "./sites.js";
+import { callersOf, framePlace, siteLink, siteOfStack, sourceLine } from "./sites.js";
 import { change, chooseMoment, chooseProcess, chooseSpace, report, state } from "./state.js";
-import { choosePeak, zoomOut } from "./timeplot.js";
+import { choosePeak } from "./timeplot.js";
 
 const FINDINGS_AT_FIRST = 3;
+const CALLERS_ON_SHOW = 4;
 
 /**
  * For each kind: its title, its tone, the section with its evidence, and what to choose there.
@@ -25,6 +27,14 @@ const FINDING_KINDS = {
   churn: ["Churn", "warning", "flame", { flame: "calls" }],
   gc_storm: ["GC storm", "warning", "tables", { table: "gc" }],
   free_wait: ["Waiting in frees", "warning", "tables", { table: "free" }],
+  unused: ["Unused", "warning", "lifetimes"],
+  early_alloc: ["Early allocation", "warning", "lifetimes"],
+  late_free: ["Late free", "warning", "lifetimes"],
+  idle: ["Idle", "warning", "lifetimes"],
+  dead_write: ["Dead write", "warning", "lifetimes"],
+  cycle: ["Reference cycle", "error", "lifetimes"],
+  no_grad: ["Missing no_grad", "error", "timeline"],
+  spill: ["Spill", "error", "timeline"],
 };
 
 /**
@@ -36,26 +46,42 @@ function showEvidence(finding, section, choice) {
   const process = report.processes[finding.process] || state.process;
   chooseProcess(process);
   chooseSpace(process.spaces[finding.space] || state.space);
-  zoomOut();
+  change({ view: busyPart(process, state.space) });
   if (finding.last) chooseMoment(momentNear(state.space, finding.last));
   change({ ...choice, site: siteOfStack(finding.stack) });
   goTo(section);
 }
 
+/**
+ * A stack's site with its line of source, and the lines that called it.
+ * @param {number} stack
+ */
+function culprit(stack) {
+  const site = siteOfStack(stack);
+  const callers = callersOf(stack);
+  return site >= 0 && h("div", {},
+    h("div", { class: "culprit" }, siteLink(site), h("code", {}, sourceLine(site))),
+    callers.length > 0 && h("p", { class: "callers" }, "Called from",
+      ...callers.slice(0, CALLERS_ON_SHOW).map((frame) =>
+        h("span", { title: frame.name }, `${frame.short} `, h("span", {}, framePlace(frame)))),
+      callers.length > CALLERS_ON_SHOW && h("span", {}, "…")));
+}
+
 /** @param {import("./types").Finding} finding */
 function findingItem(finding) {
   const [title, tone, section, choice] = FINDING_KINDS[finding.kind] ||
-    [finding.kind, "warning", "timeline"];
-  const site = siteOfStack(finding.stack);
-  const text = finding.text.startsWith(`${title}: `) ? finding.text.slice(title.length + 2) :
-    finding.text;
+    [finding.kind[0].toUpperCase() + finding.kind.slice(1).replace(/_/g, " "), "warning",
+      "timeline"];
+  const text = finding.text.startsWith(`${title}: `) ? finding.text.slice(title.length + 2)
+    .replace(/^tensors /, "Tensors ") : finding.text;
   const saving = [finding.savesBytes && formatBytes(finding.savesBytes),
     finding.savesTime && formatTime(finding.savesTime)].filter(Boolean).join(" and ");
   return h("li", { class: `finding ${tone}`, "data-kind": finding.kind },
     h("div", { class: "kind" }, h("b", {}, title), saving && h("span", {}, `Saves ${saving}`)),
     h("div", { class: "story" },
       h("p", {}, text),
-      site >= 0 && h("div", { class: "culprit" }, siteLink(site), h("code", {}, sourceLine(site))),
+      culprit(finding.stack),
+      siteOfStack(finding.other) !== siteOfStack(finding.stack) && culprit(finding.other),
       h("p", { class: "advice" }, finding.advice)),
     h("button", { class: "evidence", "aria-label": `Evidence: ${title}`,
       click: () => showEvidence(finding, section, choice || {}) }, "Evidence"));

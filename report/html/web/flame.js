@@ -2,13 +2,18 @@
 
 import { byId, choices, fill, h, hideTip, onKeys, showTip } from "./dom.js";
 import { formatBytes, formatCount, formatShare, plural } from "./format.js";
-import { BLOCK_STATES, groupsAt, usagesOf } from "./memory.js";
-import { framePlace, framesOf, madeUpFrame, siteColor, siteFrame, siteOfStack } from "./sites.js";
+import { BLOCK_STATES, groupsAt, remembered, usagesOf } from "./memory.js";
+import {
+  HAS_PYTHON, framePlace, framesOf, madeUpFrame, siteColor, siteFrame, siteOfStack,
+} from "./sites.js";
 import { change, state, watch } from "./state.js";
 import { Surface } from "./surface.js";
 import { momentName } from "./timeline.js";
 
 const FLAME_ROW = 24;
+
+/** What a narrower frame calls is drawn only after zooming to it. */
+const FLAME_SLIVER = 16;
 
 /** The site of a node whose stacks end in several. */
 const MANY_SITES = -2;
@@ -76,9 +81,14 @@ function buildFlame() {
   const root = flameNode(madeUpFrame("All"), null, MANY_SITES);
   /** @type {Map<FlameNode, Map<import("./types").Frame, FlameNode>>} */
   const index = new Map();
+  const found = remembered(frameSearch());
+  const [fold, python] = [flameInput("fold").checked, flameInput("python").checked];
+  // A search brings back the hidden frames that it finds.
+  const wanted = (/** @type {import("./types").Frame} */ frame) =>
+    (!(fold && frame.library) && (!python || frame.python)) || found(frame);
   for (const { stack, bytes, count } of flameSamples()) {
     const site = siteOfStack(stack);
-    const frames = framesOf(stack, flameInput("fold").checked);
+    const frames = framesOf(stack, wanted);
     let node = root;
     for (const frame of flameInput("invert").checked ? frames : frames.reverse()) {
       const children = index.get(node) || new Map();
@@ -98,10 +108,15 @@ function buildFlame() {
 }
 
 /** A test for what the search box asks; nothing passes while it is empty. */
-function flameSearch() {
+function frameSearch() {
   const wanted = flameInput("search").value.trim().toLowerCase();
-  return (/** @type {FlameNode} */ { frame, parent }) => Boolean(wanted && parent) &&
-    `${frame.name} ${frame.file}:${frame.line} ${frame.module}`.toLowerCase().includes(wanted);
+  return (/** @type {import("./types").Frame} */ { name, file, line, module }) => Boolean(wanted) &&
+    `${name} ${file}:${line} ${module}`.toLowerCase().includes(wanted);
+}
+
+function flameSearch() {
+  const found = frameSearch();
+  return (/** @type {FlameNode} */ { frame, parent }) => Boolean(parent) && found(frame);
 }
 
 /** @param {FlameNode} node */
@@ -144,7 +159,7 @@ function layOutFlame() {
   for (let box = waiting.pop(); box; box = waiting.pop()) {
     let { x } = box;
     flameBoxes.push(box);
-    for (const node of box.node.children) {
+    for (const node of box.width < FLAME_SLIVER ? [] : box.node.children) {
       const width = weightOf(node) * scale;
       if (width >= 0.5) waiting.push({ node, x, width });
       x += width;
@@ -227,15 +242,20 @@ export function startFlame() {
     Enter: () => openNode(flameCursor),
     Home: () => openNode(flameRoot),
   });
-  flameInput("search").addEventListener("input", refreshFlame);
-  flameInput("invert").addEventListener("change", buildFlame);
-  flameInput("fold").addEventListener("change", buildFlame);
+  byId("flame-python-choice").hidden = !HAS_PYTHON;
+  flameInput("python").checked = HAS_PYTHON;
+  for (const id of ["search", "invert", "fold", "python"]) {
+    flameInput(id).addEventListener("input", buildFlame);
+  }
   watch(["space", "moment", "flame"], () => {
     const moment = state.moment === state.space.peak ? "Chosen moment" : `At ${momentName()}`;
-    choices(byId("flame-modes"), [["peak", "Peak"], ["moment", moment],
+    /** @type {[string, string][]} */
+    const modes = [["peak", "Peak"], ["moment", moment],
       ["leaks", state.process.leaksCertain ? "Leaks" : "Not freed"],
-      ["churn", "Churn in bytes"], ["calls", "Churn in calls"]], state.flame,
-    (flame) => change({ flame }));
+      ["churn", "Churn in bytes"], ["calls", "Churn in calls"]];
+    const leaky = usagesOf(state.space, "unfreed").length > 0;
+    choices(byId("flame-modes"), modes.filter(([mode]) => mode !== "leaks" || leaky), state.flame,
+      (flame) => change({ flame }));
     buildFlame();
   });
   watch(["site"], () => flameSurface.redraw());

@@ -2,26 +2,21 @@
 
 import { byId, fill, h, showTip, swatch } from "./dom.js";
 import { formatBytes, formatCount, formatTime, plural } from "./format.js";
-import { LIVE_LAYER, columnsOf, highest, remembered, runningSum } from "./memory.js";
-import { SITE_COLORS, siteColor, siteLink, siteOfStack, stackPlace } from "./sites.js";
+import { LIVE_LAYER, bandsOf, highest } from "./memory.js";
+import { blockColor, partsOnShow } from "./parts.js";
+import { siteLink, siteOfStack, stackPlace } from "./sites.js";
 import { change, state, watch } from "./state.js";
 import { themeColor } from "./surface.js";
 import { PLOT_TOP, TimePlot } from "./timeplot.js";
+
+/** Of a band and its seam, and of the two where the block is not in use. */
+const BAND_ALPHAS = [255, 110, 70, 160];
 
 /** @type {TimePlot} */
 let lifetimePlot;
 
 /** The instant that each column of pixels shows. */
 let columnInstants = new Float64Array();
-
-/** A space's blocks, oldest first. */
-const bandsOf = remembered((/** @type {import("./types").Space} */ { blocks }) =>
-  Array.from(runningSum(blocks.start), (start, i) => ({
-    start,
-    end: blocks.length[i] < 0 ? Infinity : start + blocks.length[i],
-    bytes: blocks.bytes[i],
-    stack: blocks.stack[i],
-  })));
 
 /** The bands as last painted, and what they were painted from. */
 const bandPicture = { canvas: h("canvas"), from: /** @type {unknown[]} */ ([]) };
@@ -36,7 +31,10 @@ function pixelOf(color, alpha) {
   return new Uint32Array(Uint8Array.of(...parts, alpha).buffer)[0];
 }
 
-/** Stacks the blocks that are alive in each column. A thick band ends in a faint seam. */
+/**
+ * Stacks the blocks that are alive in each column. A thick band ends in a faint seam, and any band
+ * is pale before its first use and after its last.
+ */
 function paintBands() {
   const { plotHeight, scaleTop } = lifetimePlot;
   const bands = bandsOf(state.space);
@@ -45,23 +43,25 @@ function paintBands() {
   const pixels = new Uint32Array(image.data.buffer);
   /** @type {Record<string, number[]>} */
   const inks = {};
-  /** @type {{end: number, rows: number, ink: number[]}[]} */
+  /** @type {{end: number, rows: number, ink: number[], used: number[] | null}[]} */
   const alive = [];
   for (let x = 0, next = 0; x < width; x++) {
     const time = columnInstants[x];
+    const [from, to] = [x, x + 1].map((edge) => lifetimePlot.timeAt(lifetimePlot.left + edge));
     for (; next < bands.length && bands[next].start <= time; next++) {
-      const { end, bytes, stack } = bands[next];
-      const site = siteOfStack(stack);
-      const color = state.site < 0 || site === state.site ? siteColor(site) : "frame";
-      const ink = (inks[color] = inks[color] || [pixelOf(color, 255), pixelOf(color, 110)]);
-      if (end > time) alive.push({ end, rows: (bytes / scaleTop) * plotHeight, ink });
+      const { end, bytes, used } = bands[next];
+      const color = blockColor(bands[next]);
+      const ink = (inks[color] = inks[color] || BAND_ALPHAS.map((alpha) => pixelOf(color, alpha)));
+      if (end > time) alive.push({ end, rows: (bytes / scaleTop) * plotHeight, ink, used });
     }
     let [kept, level, row] = [0, 0.5, 1];
     for (const band of alive) {
       if (band.end <= time) continue;
       alive[kept++] = band;
+      const shade = !band.used || (band.used[0] <= to && band.used[1] >= from) ? 0 : 2;
       for (level += band.rows; row <= level && row <= plotHeight; row++) {
-        pixels[(plotHeight - row) * width + x] = band.ink[+(band.rows >= 4 && row + 1 > level)];
+        pixels[(plotHeight - row) * width + x] =
+          band.ink[shade + Number(band.rows >= 4 && row + 1 > level)];
       }
     }
     alive.length = kept;
@@ -73,8 +73,9 @@ function paintBands() {
 
 function drawLifetimes() {
   const plot = lifetimePlot;
-  const { high, crest } = columnsOf(state.space, state.view, plot.plotWidth);
-  const from = [state.space, state.view, state.site, plot.width, themeColor("frame")];
+  const { high, crest } = plot.columns();
+  const from = [state.space, state.view, state.site, state.axis, state.stacking, plot.width,
+    themeColor("frame")];
   columnInstants = crest;
   plot.beginPlot(plot.width < 600 ? 180 : 240, highest(high[LIVE_LAYER]));
   if (state.space.blocks.omitted || state.process.foldedUntil) {
@@ -103,7 +104,9 @@ function describeBand(pointer) {
   if (!band) return;
   showTip(pointer, h("b", {}, formatBytes(band.bytes)), stackPlace(band.stack),
     `Allocated at ${formatTime(band.start)}, ` +
-    (band.end < Infinity ? `freed ${formatTime(band.end - band.start)} later` : "not freed"));
+    (band.end < Infinity ? `freed ${formatTime(band.end - band.start)} later` : "not freed"),
+    band.used && (band.used.length ?
+      `In use from ${formatTime(band.used[0])} to ${formatTime(band.used[1])}` : "Never used"));
 }
 
 /** @param {MouseEvent} pointer */
@@ -114,16 +117,18 @@ function chooseBand(pointer) {
 
 export function startLifetimes() {
   lifetimePlot = new TimePlot(byId("lifetimes-plot"), drawLifetimes, describeBand, chooseBand);
-  watch(["space"], () => {
+  watch(["space", "stacking"], () => {
     const { stack, omitted } = state.space.blocks;
-    const sites = [...new Set(stack.map(siteOfStack))].sort((a, b) => a - b);
-    const colored = sites.filter((site) => site >= 0 && site < SITE_COLORS);
+    const { parts, partOf } = partsOnShow();
+    const bands = bandsOf(state.space);
+    const present = new Set(bands.map(partOf));
     byId("lifetimes-count").textContent = `${state.space.name} · ` + (omitted ?
       `the ${formatCount(stack.length)} of ${plural(stack.length + omitted, "block")} that held ` +
       "the most for longest" : plural(stack.length, "block"));
-    fill(byId("lifetimes-legend"), ...colored.map((site) => siteLink(site)),
-      colored.length < sites.length &&
-        h("span", { class: "key" }, swatch("site-rest"), "Other sites"),
+    fill(byId("lifetimes-legend"), ...parts.map(({ title, color, site }, part) => present.has(part) &&
+      (site < 0 ? h("span", { class: "key" }, swatch(color), title) : siteLink(site))),
+      bands.some((band) => band.used) && h("span", { class: "key lead" },
+        "Pale: before a block's first use, or after its last"),
       omitted + state.process.foldedUntil > 0 &&
         h("span", { class: "key" }, swatch("besides"), "Blocks left out"));
   });

@@ -26,6 +26,7 @@ export function layersOf(space) {
   return space.tensors ? TENSOR_LAYERS : LAYERS;
 }
 
+export const POOLED_LAYER = 0;
 export const LIVE_LAYER = 1;
 export const RESERVED_LAYER = 4;
 export const DEVICE_LAYER = 5;
@@ -122,16 +123,16 @@ function widenSpikes(high, crest) {
  * @param {import("./types").Space} space
  * @param {number[]} view
  * @param {number} count
+ * @param {(share: number) => number} [timeAt] at a share of the width, if not in proportion
  */
-export function columnsOf(space, [from, to], count) {
+export function columnsOf(space, [from, to], count, timeAt = (share) => from + share * (to - from)) {
   const points = pointsOf(space);
   const high = LAYERS.map(() => new Float64Array(count));
   const low = new Float64Array(count);
   const crest = new Float64Array(count);
-  const step = (to - from) / count;
   for (let x = 0; x < count; x++) {
-    const left = from + x * step;
-    const right = x === count - 1 ? to + 1 : from + (x + 1) * step;
+    const left = timeAt(x / count);
+    const right = x === count - 1 ? to + 1 : timeAt((x + 1) / count);
     let i = countBelow(points.end, left);
     const between = !(points.start[i] < left);
     if (between && i) high.forEach((level, layer) => (level[x] = points.last[layer][i - 1]));
@@ -148,6 +149,33 @@ export function columnsOf(space, [from, to], count) {
   widenSpikes(high, crest);
   return { high, low, crest };
 }
+
+/**
+ * One block, for as long as it lived.
+ * @typedef {object} Band
+ * @property {number} start
+ * @property {number} end
+ * @property {number} bytes
+ * @property {number} stack
+ * @property {number} address or 0
+ * @property {number} kind of a tensor, or -1
+ * @property {number[] | null} used its first and last use; empty if it had none, null if not known
+ */
+
+/** A space's blocks, oldest first. */
+export const bandsOf = remembered((/** @type {import("./types").Space} */ { blocks }) =>
+  Array.from(runningSum(blocks.start), /** @returns {Band} */ (start, i) => {
+    const used = blocks.used.slice(2 * i, 2 * i + 2);
+    return {
+      start,
+      end: blocks.length[i] < 0 ? Infinity : start + blocks.length[i],
+      bytes: blocks.bytes[i],
+      stack: blocks.stack[i],
+      address: blocks.address[i] || 0,
+      kind: i in blocks.kind ? blocks.kind[i] : -1,
+      used: used[0] >= -1 ? used.filter((after) => after >= 0).map((after) => start + after) : null,
+    };
+  }));
 
 /**
  * Blocks of one stack, state and size class.

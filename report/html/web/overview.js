@@ -2,7 +2,7 @@
 
 import { byId, facts, fill, h, statistic } from "./dom.js";
 import { formatBytes, formatCount, formatShare, formatTime, plural } from "./format.js";
-import { report, state, watch } from "./state.js";
+import { leaksApply, report, state, watch } from "./state.js";
 
 function showHeading() {
   const { processes } = report;
@@ -36,13 +36,13 @@ function showStatistics() {
     statistic("peak-reserved", "Peak reserved", peakReserved, formatBytes(peakReserved),
       capacity ? `${formatShare(peakReserved, capacity)} of ${formatBytes(capacity)}` :
         "with rounding and cache"),
-    report.showsLeaks && statistic("leaked", leaksCertain ? "Leaked" : "Not freed", sums.unfreedBytes,
+    leaksApply() && statistic("leaked", leaksCertain ? "Leaked" : "Not freed", sums.unfreedBytes,
       formatBytes(sums.unfreedBytes), hosted ? `and ${formatBytes(hosted)} pinned or managed` :
         `in ${plural(sums.unfreedBlocks, "block")}`,
       leaksCertain && sums.unfreedBytes ? "error" : ""),
     statistic("allocations", "Allocations", sums.allocations, formatCount(sums.allocations),
       `${formatBytes(sums.allocatedBytes)} in all`),
-    statistic("cache-hits", "Cache hits", sums.cacheHits,
+    sums.cacheHits > 0 && statistic("cache-hits", "Cache hits", sums.cacheHits,
       formatShare(sums.cacheHits, sums.allocations), plural(driverCalls, "driver call")));
 }
 

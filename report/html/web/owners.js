@@ -4,7 +4,7 @@ import { bar, byId, fill, h } from "./dom.js";
 import { formatBytes, formatShare, formatTime } from "./format.js";
 import { usagesOf } from "./memory.js";
 import { MEMORY_KINDS, siteColor, siteColumn, siteOfStack, siteRows } from "./sites.js";
-import { report, state, watch } from "./state.js";
+import { leaksApply, report, state, watch } from "./state.js";
 import { bytesColumn, countColumn, table } from "./table.js";
 
 /** @typedef {{site: number, memory: number, count: number, bytes: number}} Owner */
@@ -47,6 +47,7 @@ function showPeakOwners() {
 }
 
 function showLeaks() {
+  byId("leaks").hidden = !leaksApply();
   const kept = siteRows();
   /** @type {Owner[]} */
   const leaks = report.totals.flatMap((all, memory) => {
@@ -59,9 +60,8 @@ function showLeaks() {
   byId("leaks-total").textContent = report.leaksCertain ?
     leaks.length ? `${formatBytes(bytesOwned(leaks))} never freed` : "" :
     report.showsLeaks ? "The trace does not show a clean exit, so these may not be leaks" : "";
-  fill(byId("leaks-table"), ownerTable(leaks, report.showsLeaks ?
-    "Everything was freed, or is kept by a library or framework." :
-    "The program did not reach its clean-up, or frees were lost, so leaks are not judged."));
+  fill(byId("leaks-table"),
+    ownerTable(leaks, "Everything was freed, or is kept by a library or framework."));
 }
 
 export function startOwners() {

@@ -1,5 +1,6 @@
 // Starts a report's views.
 
+import { startAccount } from "./account.js";
 import { startAutopsies } from "./autopsy.js";
 import { startBlockMap } from "./blockmap.js";
 import { startDetail } from "./detail.js";
@@ -9,6 +10,7 @@ import { reveal, startFrame } from "./frame.js";
 import { startLifetimes } from "./lifetimes.js";
 import { startOverview } from "./overview.js";
 import { startOwners } from "./owners.js";
+import { startPlan } from "./plan.js";
 import { startProcesses } from "./processes.js";
 import { report } from "./state.js";
 import { themeChanged } from "./surface.js";
@@ -18,9 +20,11 @@ import { startTimeline } from "./timeline.js";
 startFrame(report.simulated, themeChanged);
 startOverview();
 startFindings();
+startPlan();
 startProcesses();
 startAutopsies();
 startTimeline();
+startAccount();
 startOwners();
 startFlame();
 startLifetimes();

@@ -8,15 +8,17 @@ export const SITE_COLORS = 8;
 export const MEMORY_KINDS = ["device", "pinned", "managed", "tensor"];
 
 /** @type {import("./types").Frame[]} */
-const allFrames = report.frames.map(([name, short, file, module, line, library]) => {
+const allFrames = report.frames.map(([name, short, file, module, line, ...marks]) => {
   const unnamed = baseName(report.texts[module]) ? "unknown function" : "unknown caller";
   return {
     name: report.texts[name] || unnamed,
-    short: report.texts[short] || unnamed,
+    short: report.texts[short].replace(/^torch::autograd::.*?(\w+)::apply$/, "$1") || unnamed,
     file: report.texts[file],
     module: report.texts[module],
     line,
-    library: Boolean(library),
+    library: Boolean(marks[0]),
+    installed: Boolean(marks[1]),
+    python: Boolean(marks[2]),
   };
 });
 
@@ -25,8 +27,11 @@ const allFrames = report.frames.map(([name, short, file, module, line, library])
  * @returns {import("./types").Frame}
  */
 export function madeUpFrame(name) {
-  return { name, short: name, file: "", module: "", line: 0, library: false };
+  return { name, short: name, file: "", module: "", line: 0, library: false, installed: false,
+    python: false };
 }
+
+export const HAS_PYTHON = allFrames.some((frame) => frame.python);
 
 const LEFT_OUT = madeUpFrame("Smaller stacks, left out");
 
@@ -41,15 +46,38 @@ export function siteFrame(site) {
 }
 
 /**
+ * The line of an installed package, or the autograd node, that a site led to.
+ * @param {number} site
+ */
+export function innerFrame(site) {
+  return site < 0 ? undefined : allFrames[report.sites[site].inner];
+}
+
+/** @param {import("./types").Frame} frame */
+export function isOwnFrame(frame) {
+  return !frame.library && !frame.installed;
+}
+
+/**
  * A stack's frames from the innermost; never none.
  * @param {number} stack
- * @param {boolean} folded without those of libraries
+ * @param {(frame: import("./types").Frame) => boolean} wanted besides those that name its site
  */
-export function framesOf(stack, folded) {
-  const site = siteFrame(siteOfStack(stack));
+export function framesOf(stack, wanted = () => true) {
+  const site = siteOfStack(stack);
+  const named = [siteFrame(site), innerFrame(site)];
   const frames = (stack < 0 ? [] : report.stacks[stack].slice(1)).map((frame) => allFrames[frame])
-    .filter((frame) => !folded || !frame.library || frame === site);
-  return frames.length ? frames : [site];
+    .filter((frame) => named.includes(frame) || wanted(frame));
+  return frames.length ? frames : [siteFrame(site)];
+}
+
+/**
+ * The user's own frames that led to a stack's site, from the innermost.
+ * @param {number} stack
+ */
+export function callersOf(stack) {
+  const frames = framesOf(stack, isOwnFrame);
+  return frames.slice(frames.indexOf(siteFrame(siteOfStack(stack))) + 1);
 }
 
 /**
@@ -63,7 +91,9 @@ export function framePlace({ file, line, module }) {
 /** @param {number} site */
 export function sitePlace(site) {
   const frame = siteFrame(site);
-  return frame.file ? framePlace(frame) : [frame.short, framePlace(frame)].join(" ").trim();
+  const inner = innerFrame(site);
+  return (frame.file ? framePlace(frame) : [frame.short, framePlace(frame)].join(" ").trim()) +
+    (inner ? ` › ${inner.file ? framePlace(inner) : inner.short}` : "");
 }
 
 /** @param {number} stack */
@@ -121,8 +151,8 @@ export function stackView(stack) {
   const site = siteFrame(siteOfStack(stack));
   /** @type {{folded: boolean, rows: HTMLElement[]}[]} */
   const runs = [];
-  for (const frame of framesOf(stack, false)) {
-    const folded = frame.library && frame !== site;
+  for (const frame of framesOf(stack)) {
+    const folded = !isOwnFrame(frame) && frame !== site && frame !== innerFrame(siteOfStack(stack));
     if (!runs.length || runs[runs.length - 1].folded !== folded) runs.push({ folded, rows: [] });
     runs[runs.length - 1].rows.push(h("div", { class: frame === site ? "frame own" : "frame" },
       h("span", { title: frame.name }, frame.name.length > 90 ? frame.short : frame.name), " ",

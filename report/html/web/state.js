@@ -1,16 +1,24 @@
 // What the reader has chosen. The views are linked through this and nothing else.
 
+import { axesOf, busyPart } from "./axis.js";
 import { pageData } from "./dom.js";
 
 /** @type {import("./types").Report} */
 export const report = pageData();
+
+/** A framework keeps its memory to the end by design, so there "no leaks" would say nothing. */
+export function leaksApply() {
+  return report.totals.some((sums) => sums.unfreedBytes) ||
+    (report.showsLeaks && !report.totals[3].allocations);
+}
 
 /**
  * @param {import("./types").Process} process
  * @param {import("./types").Space} space
  */
 function opening(process, space) {
-  return { process, space, moment: space.peak, view: [process.start, process.end] };
+  return { process, space, moment: space.peak, view: busyPart(process, space),
+    stacking: space.moments[space.peak].kinds ? "kind" : space.tensors ? "site" : "state" };
 }
 
 /** @param {import("./types").Process} process */
@@ -20,10 +28,12 @@ function firstLook(process) {
 
 /**
  * `moment` indexes the space's moments and `site` the report's sites, where -1 is none. `view` is
- * the span of time in sight, `flame` what the flame graph weighs, and `table` the table on show.
+ * the span of time in sight, `axis` what the plots count across, `stacking` how live memory is
+ * divided, `flame` what the flame graph weighs, and `table` the table on show.
  */
 export const state = {
-  ...firstLook(report.processes[report.first]), site: -1, flame: "peak", table: "sites",
+  ...firstLook(report.processes[report.first]), site: -1, axis: "time", flame: "peak",
+  table: "sites",
 };
 
 /** @typedef {keyof typeof state} Topic */
@@ -67,9 +77,33 @@ export function chooseSpace(space) {
 export function chooseMoment(index) {
   const moment = Math.max(0, Math.min(state.space.moments.length - 1, index));
   const { time } = state.space.moments[moment];
-  const span = state.view[1] - state.view[0];
+  const [from, to] = placesInSight();
+  const place = axisOnShow().placeOf(time);
   change({ moment, flame: "moment" });
-  if (time < state.view[0] || time > state.view[1]) showSpan(time - span / 2, time + span / 2);
+  if (place < from || place > to) showPlaces(place - (to - from) / 2, place + (to - from) / 2);
+}
+
+export function axisOnShow() {
+  const axes = axesOf(state.process, state.space);
+  return axes[state.axis] || axes.time;
+}
+
+/** The ends of the span in sight, on the axis. */
+export function placesInSight() {
+  return state.view.map(axisOnShow().placeOf);
+}
+
+/**
+ * Zooms to a span of the axis, kept inside the run.
+ * @param {number} from
+ * @param {number} to
+ */
+export function showPlaces(from, to) {
+  const { placeOf, timeOf } = axisOnShow();
+  const [start, end] = [state.process.start, state.process.end].map(placeOf);
+  const span = Math.min(end - start, to - from);
+  const left = Math.max(start, Math.min(from, end - span));
+  showSpan(timeOf(left), timeOf(left + span));
 }
 
 /**

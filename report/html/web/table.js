@@ -10,6 +10,7 @@ import { formatBytes, formatCount, formatTime } from "./format.js";
  * @property {(row: Row) => number | string} value what it sorts by
  * @property {(row: Row) => import("./dom.js").Child} [show] the cell, if not the value itself
  * @property {string} [hint]
+ * @property {boolean} [optional] it is left out if every value is 0
  */
 
 /**
@@ -41,11 +42,12 @@ function tableCell(column, row) {
 /**
  * @template Row
  * @param {Row[]} rows
- * @param {Column<Row>[]} columns
+ * @param {Column<Row>[]} offered
  * @param {{sort?: number, rising?: boolean, page?: number, empty?: string}} options
  */
-export function table(rows, columns, { sort = 1, rising = false, page = 15, empty = "" } = {}) {
+export function table(rows, offered, { sort = 1, rising = false, page = 15, empty = "" } = {}) {
   if (!rows.length) return h("p", { class: "empty" }, empty);
+  const columns = offered.filter(({ optional, value }) => !optional || rows.some(value));
   let limit = page;
   const body = h("tbody");
   const more = h("button", { class: "more", click() {

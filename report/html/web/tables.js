@@ -13,12 +13,11 @@ import { bytesColumn, countColumn, table, timeColumn } from "./table.js";
 const REASON_COLUMN = { title: "Reason", value: (row) => row.reason.replace(/_/g, " ") };
 
 /**
- * For each kind of event: the table's title, what it shows when empty, and its columns after the
- * site. One with nothing to say when empty is then not offered.
- * @type {Record<string, [string, string, TallyColumn[]]>}
+ * For each kind of event: the table's title, and its columns after the site.
+ * @type {Record<string, [string, TallyColumn[]]>}
  */
 const TALLY_TABLES = {
-  lock: ["Locks", "No block was locked.", [
+  lock: ["Locks", [
     bytesColumn("Forgotten", (row) => row.forgottenBytes, "Freed by its owner and never unlocked"),
     countColumn("Forgotten blocks", (row) => row.forgottenBlocks),
     countColumn("Locks", (row) => row.count),
@@ -26,27 +25,27 @@ const TALLY_TABLES = {
     bytesColumn("Bytes", (row) => row.bytes),
     timeColumn("Longest", (row) => row.longest),
     REASON_COLUMN]],
-  gc: ["GCs", "The cache was never collected.", [
+  gc: ["GCs", [
     countColumn("Collections", (row) => row.count),
     bytesColumn("Released", (row) => row.bytes),
     countColumn("Blocks", (row) => row.detail),
     timeColumn("First at", (row) => row.first),
     REASON_COLUMN]],
-  eval: ["Evals", "No array expression was evaluated.", [
+  eval: ["Evals", [
     countColumn("Evals", (row) => row.count),
     bytesColumn("Output", (row) => row.bytes),
     countColumn("Nodes", (row) => row.detail),
     countColumn("Compiled", (row) => row.compiled, "Kernels that were in neither cache"),
     REASON_COLUMN]],
-  copy: ["Hidden copies", "", [
+  copy: ["Hidden copies", [
     bytesColumn("Copied", (row) => row.bytes),
     countColumn("Copies", (row) => row.count),
     REASON_COLUMN]],
-  free: ["Frees", "", [
+  free: ["Frees", [
     timeColumn("Waited", (row) => row.detail, "For the device to finish its work"),
     countColumn("Frees", (row) => row.count),
     bytesColumn("Bytes", (row) => row.bytes)]],
-  bad_free: ["Bad frees", "", [
+  bad_free: ["Bad frees", [
     countColumn("Calls", (row) => row.count),
     timeColumn("First at", (row) => row.first),
     REASON_COLUMN]],
@@ -59,7 +58,7 @@ const TALLY_TABLES = {
  */
 function hitsColumn(calls) {
   return { title: "Cache hits", value: (row) => row.cacheHits / (calls(row) || 1),
-    show: (row) => formatShare(row.cacheHits, calls(row)) };
+    optional: true, show: (row) => formatShare(row.cacheHits, calls(row)) };
 }
 
 /** @param {{smallest: number, largest: number}} row */
@@ -75,13 +74,15 @@ function sitesTable() {
   return table(siteRows(), [
     siteColumn((row) => row.site, (row) => (row.memory ? MEMORY_KINDS[row.memory] : "")),
     bytesColumn("At peak", (row) => row.peakBytes),
-    bytesColumn(report.leaksCertain ? "Leaked" : "Not freed", (row) => row.unfreedBytes),
+    { optional: true,
+      ...bytesColumn(report.leaksCertain ? "Leaked" : "Not freed", (row) => row.unfreedBytes) },
     countColumn("Allocations", (row) => row.allocations),
     bytesColumn("Allocated", (row) => row.allocatedBytes),
     { title: "Size", value: (row) => row.largest, show: sizeRange },
     hitsColumn((row) => row.allocations),
     timeColumn("Mean life", (row) => row.lifetime / (row.frees || 1)),
-    timeColumn("In driver", (row) => row.driverTime, "Time spent allocating in the driver"),
+    { optional: true,
+      ...timeColumn("In driver", (row) => row.driverTime, "Time spent allocating in the driver") },
   ], { empty: "Nothing was allocated." });
 }
 
@@ -94,7 +95,7 @@ function sizesTable() {
       h("span", { class: "share wide" }, formatCount(row.count), bar(row.count / most, "live")) },
     bytesColumn("Allocated", (row) => row.bytes),
     hitsColumn((row) => row.count),
-    { title: "Rounding", value: (row) => row.rounding / (row.bytes || 1),
+    { title: "Rounding", value: (row) => row.rounding / (row.bytes || 1), optional: true,
       show: (row) => formatShare(row.rounding, row.bytes) },
   ], { sort: 0, rising: true, page: 64, empty: "Nothing was allocated." });
 }
@@ -108,7 +109,7 @@ function phasesTable() {
     bytesColumn(state.process.leaksCertain ? "Leaked" : "Not freed", (row) => row.unfreedBytes),
     countColumn("Ranges", (row) => row.ranges),
     timeColumn("Time", (row) => row.time),
-  ], { empty: "The program marked no NVTX range." });
+  ]);
 }
 
 function kernelsTable() {
@@ -118,25 +119,26 @@ function kernelsTable() {
     countColumn("Count", (row) => row.count),
     timeColumn("Mean", (row) => row.time / row.count),
     bytesColumn("Bytes", (row) => row.bytes),
-  ], { empty: "No kernel or copy was recorded. gpuheap run --cupti all records every one." });
+  ]);
 }
 
 /** @returns {{key: string, title: string, scope: string, make: () => HTMLElement}[]} */
 function tablesOnOffer() {
+  const { phases, kernels } = state.process;
   const many = report.processes.length > 1;
   const scope = many ? state.process.label : "";
-  const tallies = Object.entries(TALLY_TABLES).flatMap(([key, [title, empty, columns]]) => {
+  const tallies = Object.entries(TALLY_TABLES).flatMap(([key, [title, columns]]) => {
     const rows = state.process.tallies.filter((row) => row.kind === key);
-    const make = () =>
-      table(rows, [siteColumn((row) => siteOfStack(row.stack)), ...columns], { empty });
-    return rows.length || empty ? [{ key, title, scope, make }] : [];
+    const make = () => table(rows, [siteColumn((row) => siteOfStack(row.stack)), ...columns]);
+    return rows.length ? [{ key, title, scope, make }] : [];
   });
   return [
     { key: "sites", title: "Sites", scope: many ? "All processes" : "", make: sitesTable },
     { key: "sizes", title: "Sizes", scope: `${scope} ${state.space.name}`, make: sizesTable },
     ...tallies,
-    { key: "phases", title: "Phases", scope, make: phasesTable },
-    { key: "kernels", title: "Kernels and copies", scope, make: kernelsTable },
+    ...(phases.length ? [{ key: "phases", title: "Phases", scope, make: phasesTable }] : []),
+    ...(kernels.length ? [{ key: "kernels", title: "Kernels and copies", scope, make: kernelsTable }]
+      : []),
   ];
 }
 

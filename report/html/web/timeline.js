@@ -1,13 +1,15 @@
 // Memory over time in layers, with lanes of phases, kernels, copies and events under it.
 
+import { axesOf, busyPart } from "./axis.js";
 import { byId, choices, fill, h, showTip, swatch } from "./dom.js";
 import { formatBytes, formatInstant, formatTime, plural } from "./format.js";
 import {
-  DEVICE_LAYER, LAYERS, LIVE_LAYER, RESERVED_LAYER, columnsOf, highest, historyOf, layersOf,
-  pointsOf,
+  DEVICE_LAYER, LAYERS, LIVE_LAYER, RESERVED_LAYER, highest, historyOf, layersOf, pointsOf,
+  remembered,
 } from "./memory.js";
+import { partKeys, partsAt, partsOnShow } from "./parts.js";
 import { siteOfStack, sitePlace } from "./sites.js";
-import { chooseSpace, state, watch } from "./state.js";
+import { change, chooseSpace, showSpan, state, watch } from "./state.js";
 import { themeColor } from "./surface.js";
 import { AXIS_HEIGHT, PLOT_TOP, TimePlot, choosePeak, zoomBy, zoomOut } from "./timeplot.js";
 
@@ -34,7 +36,7 @@ let topLayer = RESERVED_LAYER;
 /** @type {TimePlot} */
 let timelinePlot;
 
-/** @type {ReturnType<typeof columnsOf>} */
+/** @type {ReturnType<TimePlot["columns"]>} */
 let timelineColumns;
 
 /** @param {number} layer */
@@ -48,20 +50,44 @@ function layerExists(layer) {
   return high[layer].length + last[layer].length > 0;
 }
 
+/**
+ * Beside the colours of parts, idle memory is grey.
+ * @param {number} layer
+ */
+function layerColor(layer) {
+  return layer === RESERVED_LAYER && state.stacking !== "state" ? "gap" : LAYERS[layer].color;
+}
+
 function lanesInSight() {
   return [...state.process.lanes, ...state.space.lanes];
+}
+
+/** Live memory as its parts, one upon another. */
+function drawParts() {
+  const { high, crest } = timelineColumns;
+  const { parts } = partsOnShow();
+  const columns = Array.from(crest, (time, x) => partsAt(time, high[LIVE_LAYER][x]));
+  const tops = high[LIVE_LAYER].slice();
+  for (let part = parts.length - 1; part >= 0; part--) {
+    const { color, site } = parts[part];
+    const faded = state.stacking === "site" && state.site >= 0 && site !== state.site;
+    timelinePlot.area(tops, themeColor(faded ? "frame" : color));
+    columns.forEach((bytes, x) => (tops[x] -= bytes[part]));
+  }
 }
 
 function drawLayers() {
   const plot = timelinePlot;
   const { high, low } = timelineColumns;
-  for (let layer = topLayer; layer >= 0; layer--) {
+  const divided = state.stacking !== "state";
+  for (let layer = topLayer; layer > (divided ? LIVE_LAYER : -1); layer--) {
     if (!layerExists(layer)) continue;
     const solid = layer > LIVE_LAYER ? high[layer] : high[layer].map((v, x) => Math.min(v, low[x]));
     if (layer <= LIVE_LAYER) plot.area(high[layer], themeColor(`${LAYERS[layer].color}-brief`));
-    plot.area(solid, themeColor(LAYERS[layer].color));
+    plot.area(solid, themeColor(layerColor(layer)));
     if (LAYERS[layer].hatched) plot.area(solid, plot.hatching("hatch"));
   }
+  if (divided) drawParts();
   const { capacity } = state.space;
   if (capacity && capacity <= plot.scaleTop) {
     const y = Math.round(plot.yOf(capacity));
@@ -70,29 +96,12 @@ function drawLayers() {
   }
 }
 
-function drawSiteHistory() {
-  const plot = timelinePlot;
-  const { pen } = plot;
-  pen.save();
-  pen.beginPath();
-  pen.rect(plot.left, 0, plot.plotWidth, PLOT_TOP + plot.plotHeight + 2);
-  pen.clip();
-  pen.beginPath();
-  let y = plot.yOf(0);
-  for (const { time, bytes } of historyOf(state.space, (s) => siteOfStack(s) === state.site)) {
-    const x = Math.max(0, Math.min(plot.width, plot.xOf(time)));
-    pen.lineTo(x, y);
-    pen.lineTo(x, (y = plot.yOf(bytes)));
-  }
-  pen.lineTo(plot.width, y);
-  pen.lineJoin = "round";
-  for (const color of ["panel", "text"]) {
-    pen.lineWidth = color === "panel" ? 5 : 2;
-    pen.strokeStyle = themeColor(color);
-    pen.stroke();
-  }
-  pen.restore();
-}
+/** The memory that was between its first and its last use. */
+const inUseOf = remembered((/** @type {import("./types").Plan} */ { curve }) => {
+  let time = 0;
+  return Array.from({ length: curve.length / 2 }, (_, i) =>
+    ({ time: (time += curve[2 * i]), bytes: curve[2 * i + 1] }));
+});
 
 /**
  * The spans of a lane that are in sight, with their edges.
@@ -136,13 +145,14 @@ function drawLanes() {
 function drawTimeline() {
   const plot = timelinePlot;
   const { capacity } = state.space;
-  timelineColumns = columnsOf(state.space, state.view, plot.plotWidth);
+  timelineColumns = plot.columns();
   const most = highest(timelineColumns.high[topLayer]);
   plot.beginPlot(plot.width < 600 ? 180 : 230, most > capacity * 0.6 ? Math.max(most, capacity) :
     most, lanesInSight().length * LANE_HEIGHT);
   drawLayers();
   drawLanes();
-  if (state.site >= 0) drawSiteHistory();
+  if (state.space.plan) plot.stairs(inUseOf(state.space.plan), [5, 3]);
+  if (state.site >= 0) plot.stairs(historyOf(state.space, (s) => siteOfStack(s) === state.site));
   plot.finishPlot();
 }
 
@@ -166,13 +176,17 @@ function describeSpan(pointer, lane) {
 /**
  * @param {number[]} levels
  * @param {number} last the topmost layer to list
+ * @param {number} time
  */
-function layerRows(levels, last) {
-  return layersOf(state.space).slice(0, last + 1).map(({ color, title, hint }, layer) => {
+function layerRows(levels, last, time) {
+  const divided = state.stacking !== "state";
+  const layers = layersOf(state.space).slice(0, last + 1).map(({ color, title, hint }, layer) => {
     const bytes = levels[layer] - (levels[layer - 1] || 0);
     return layerExists(layer) && h("span", { class: "key", title: hint, "data-layer": color },
-      swatch(color), title, h("b", { "data-value": bytes }, formatBytes(bytes)));
+      swatch(layerColor(layer)), title, h("b", { "data-value": bytes }, formatBytes(bytes)));
   });
+  return divided ? [...partKeys(partsAt(time, levels[LIVE_LAYER])), ...layers.slice(LIVE_LAYER + 1)]
+    : layers;
 }
 
 /** @param {MouseEvent} pointer */
@@ -187,7 +201,7 @@ function describeColumn(pointer) {
     const levels = timelineColumns.high.map((level) => level[x]);
     const low = timelineColumns.low[x];
     showTip(pointer, h("b", {}, plot.instantAt(pointer.offsetX)),
-      ...layerRows(levels, topLayer).reverse(),
+      ...layerRows(levels, topLayer, timelineColumns.crest[x]).reverse(),
       low < levels[LIVE_LAYER] && `Live memory fell as low as ${formatBytes(low)} here`);
   }
 }
@@ -202,12 +216,16 @@ export function momentName() {
 }
 
 function describeMoment() {
-  const { levels } = state.space.moments[state.moment];
+  const { levels, time } = state.space.moments[state.moment];
+  const { plan } = state.space;
   const total = levels[DEVICE_LAYER];
   fill(byId("timeline-legend"), h("span", { class: "key lead" }, `At ${momentName()}`),
-    ...layerRows(levels, DEVICE_LAYER),
+    ...layerRows(levels, DEVICE_LAYER, time),
     layerExists(DEVICE_LAYER) && h("span", { class: "key" }, "In use on the device",
       h("b", { id: "device-total", "data-value": total }, formatBytes(total))),
+    plan && h("span", { class: "key", title: "Blocks between their first use and their last" },
+      h("span", { class: "swatch line dashed" }), "In use, at most",
+      h("b", { id: "achievable", "data-value": plan.achievable }, formatBytes(plan.achievable))),
     state.site >= 0 && h("span", { class: "key" }, h("span", { class: "swatch line" }),
       sitePlace(state.site)));
 }
@@ -222,30 +240,53 @@ function offerLayers() {
   });
 }
 
+function offerViews() {
+  const { process, space } = state;
+  const axes = axesOf(process, space);
+  /** @type {[string, string][]} */
+  const stackings = [["state", "Total"], ["site", "By site"]];
+  if (space.moments[space.peak].kinds) stackings.push(["kind", "By kind"]);
+  choices(byId("stackings"), stackings, state.stacking, (stacking) => change({ stacking }));
+  choices(byId("axes"), Object.keys(axes).map((axis) =>
+    [axis, axis[0].toUpperCase() + axis.slice(1)]), axes[state.axis] ? state.axis : "time",
+  (axis) => change({ axis }));
+  const [from, to] = busyPart(process, space);
+  byId("zoom-busy").hidden = to - from >= process.end - process.start;
+}
+
+function showBusyPart() {
+  const [from, to] = busyPart(state.process, state.space);
+  showSpan(from, to);
+}
+
 export function startTimeline() {
   timelinePlot = new TimePlot(byId("timeline-plot"), drawTimeline, describeColumn);
   byId("zoom-in").addEventListener("click", () => zoomBy(0.5));
   byId("zoom-out").addEventListener("click", () => zoomBy(2));
   byId("zoom-all").addEventListener("click", zoomOut);
+  byId("zoom-busy").addEventListener("click", showBusyPart);
   byId("to-peak").addEventListener("click", choosePeak);
   watch(["space"], () => {
     const dwarfed = mostOf(DEVICE_LAYER) > 2.5 * mostOf(RESERVED_LAYER) &&
       !state.space.lanes.some((lane) => lane.kind === "oom");
     topLayer = layerExists(DEVICE_LAYER) && !dwarfed ? DEVICE_LAYER : RESERVED_LAYER;
     offerLayers();
+    offerViews();
     choices(byId("spaces"), state.process.spaces.map((space) => [space, space.name]), state.space,
       chooseSpace);
     byId("timeline-device").textContent = [state.space.name, state.space.model]
       .filter(Boolean).join(" · ");
   });
-  watch(["space", "moment", "site"], describeMoment);
-  watch(["space", "view"], () => {
+  watch(["space", "moment", "site", "stacking"], describeMoment);
+  watch(["space", "view", "stacking"], () => {
     const [from, to] = state.view;
     const { start, end } = state.process;
     const coarse = state.space.timeline.step > ((to - from) / 1000) * 4;
     byId("timeline-span").textContent =
       (to - from < end - start ? `Showing ${formatTime(to - from)} of ${formatTime(end - start)}. `
         : "") +
+      (state.stacking !== "state" && state.space.momentsThinned ?
+        "The parts are exact at each moment that can be chosen, and estimated between. " : "") +
       (coarse ? `Events within ${formatTime(state.space.timeline.step)} share a point, which ` +
         "keeps their highest and lowest; gpuheap report --since and --until give finer ones." : "");
   });

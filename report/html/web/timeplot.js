@@ -1,9 +1,11 @@
 // What the timeline and the lifetimes share: axes, the chosen moment, zooming and panning.
 
 import { hideTip, onKeys } from "./dom.js";
-import { byteTicks, formatInstant, timeStep } from "./format.js";
-import { LIVE_LAYER, momentNear } from "./memory.js";
-import { change, chooseMoment, showSpan, state, watch } from "./state.js";
+import { byteTicks, formatInstant } from "./format.js";
+import { LIVE_LAYER, columnsOf, momentNear } from "./memory.js";
+import {
+  axisOnShow, change, chooseMoment, placesInSight, showPlaces, showSpan, state, watch,
+} from "./state.js";
 import { Surface, themeColor } from "./surface.js";
 
 const PLOT_LEFT = 66;
@@ -16,10 +18,11 @@ export const AXIS_HEIGHT = 26;
  * @param {number} [pivot] the time that stays put
  */
 export function zoomBy(factor, pivot) {
-  const [from, to] = state.view;
-  const { time } = state.space.moments[state.moment];
-  const fixed = pivot !== undefined ? pivot : time >= from && time <= to ? time : (from + to) / 2;
-  showSpan(fixed - (fixed - from) * factor, fixed + (to - fixed) * factor);
+  const [from, to] = placesInSight();
+  const place = axisOnShow().placeOf(pivot === undefined ? state.space.moments[state.moment].time :
+    pivot);
+  const fixed = place >= from && place <= to ? place : (from + to) / 2;
+  showPlaces(fixed - (fixed - from) * factor, fixed + (to - fixed) * factor);
 }
 
 export function zoomOut() {
@@ -33,8 +36,8 @@ export function choosePeak() {
 
 /** @param {number} share of the span in sight */
 function panBy(share) {
-  const [from, to] = state.view;
-  showSpan(from + (to - from) * share, to + (to - from) * share);
+  const [from, to] = placesInSight();
+  showPlaces(from + (to - from) * share, to + (to - from) * share);
 }
 
 export class TimePlot extends Surface {
@@ -70,7 +73,7 @@ export class TimePlot extends Surface {
       "0": zoomOut,
       "p": choosePeak,
     });
-    watch(["space", "view", "moment", "site"], () => this.redraw());
+    watch(["space", "view", "moment", "site", "axis", "stacking"], () => this.redraw());
   }
 
   get plotWidth() {
@@ -79,14 +82,21 @@ export class TimePlot extends Surface {
 
   /** @param {number} time */
   xOf(time) {
-    const [from, to] = state.view;
-    return PLOT_LEFT + ((time - from) / (to - from)) * this.plotWidth;
+    const [from, to] = placesInSight();
+    return PLOT_LEFT + ((axisOnShow().placeOf(time) - from) / (to - from)) * this.plotWidth;
   }
 
   /** @param {number} x */
   timeAt(x) {
-    const [from, to] = state.view;
-    return from + Math.max(0, Math.min(1, (x - PLOT_LEFT) / this.plotWidth)) * (to - from);
+    const [from, to] = placesInSight();
+    const share = Math.max(0, Math.min(1, (x - PLOT_LEFT) / this.plotWidth));
+    return axisOnShow().timeOf(from + share * (to - from));
+  }
+
+  /** The levels of the space on show in each column of pixels. */
+  columns() {
+    return columnsOf(state.space, state.view, this.plotWidth,
+      (share) => this.timeAt(PLOT_LEFT + share * this.plotWidth));
   }
 
   /** @param {number} bytes */
@@ -181,12 +191,9 @@ export class TimePlot extends Surface {
       this.box("line", PLOT_LEFT, y, this.plotWidth, 1);
       this.label(label, "muted", PLOT_LEFT - 8, y, "right");
     }
-    const [from, to] = state.view;
-    const digits = formatInstant(to, (to - from) / 10).length;
-    const step = timeStep(to - from, this.plotWidth / (40 + 7 * digits));
-    for (let tick = Math.ceil(from / step); tick * step <= to; tick++) {
-      const x = Math.round(this.xOf(tick * step));
-      const text = formatInstant(tick * step, step);
+    const [from, to] = placesInSight();
+    for (const { place, text } of axisOnShow().ticks(from, to, this.plotWidth)) {
+      const x = Math.round(PLOT_LEFT + ((place - from) / (to - from)) * this.plotWidth);
       const half = this.pen.measureText(text).width / 2;
       this.box("muted", x, PLOT_TOP + plotHeight, 1, 4);
       this.label(text, "muted", Math.min(x, this.width - half), PLOT_TOP + plotHeight + 14,
@@ -211,6 +218,35 @@ export class TimePlot extends Surface {
     pen.lineTo(PLOT_LEFT + this.plotWidth, this.yOf(0));
     pen.fillStyle = style;
     pen.fill();
+  }
+
+  /**
+   * Draws a line of levels, each of which holds until the next, with a rim that sets it off.
+   * @param {{time: number, bytes: number}[]} levels
+   * @param {number[]} dashes
+   */
+  stairs(levels, dashes = []) {
+    const { pen } = this;
+    pen.save();
+    pen.beginPath();
+    pen.rect(PLOT_LEFT, 0, this.plotWidth, PLOT_TOP + this.plotHeight + 2);
+    pen.clip();
+    pen.beginPath();
+    let y = this.yOf(0);
+    for (const { time, bytes } of levels) {
+      const x = Math.max(0, Math.min(this.width, this.xOf(time)));
+      pen.lineTo(x, y);
+      pen.lineTo(x, (y = this.yOf(bytes)));
+    }
+    pen.lineTo(this.width, y);
+    pen.lineJoin = "round";
+    for (const color of ["panel", "text"]) {
+      pen.lineWidth = color === "panel" ? 3 : 1.5;
+      pen.setLineDash(color === "panel" ? [] : dashes);
+      pen.strokeStyle = themeColor(color);
+      pen.stroke();
+    }
+    pen.restore();
   }
 
   /** Draws the chosen moment and a drag in progress over the plot. */

@@ -12,6 +12,10 @@ export interface Report {
   peakText: string;
   findings: Finding[];
   findingsOmitted: number;
+  /** Why there is no plan, or the advice to ask for one; or empty. */
+  planAbsence: string;
+  /** What a tensor can be for. The last is "other". */
+  tensorKinds: string[];
   leaksCertain: boolean;
   /** False if every program failed or lost its frees: then nothing counts as leaked. */
   showsLeaks: boolean;
@@ -26,7 +30,8 @@ export interface Report {
   outlier: number;
   gpus: Gpu[];
   texts: string[];
-  /** Name, short name, file and module as indexes of `texts`; line; 1 for a library's. */
+  /** Name, short name, file and module as indexes of `texts`; line; and 1 or 0 for each of:
+   * a library's, an installed package's, Python's. */
   frames: number[][];
   /** The site, then the frames from the innermost. */
   stacks: number[][];
@@ -43,6 +48,8 @@ export interface Frame {
   module: string;
   line: number;
   library: boolean;
+  installed: boolean;
+  python: boolean;
 }
 
 export interface Totals {
@@ -63,6 +70,8 @@ export interface Totals {
 
 export interface Site {
   frame: number;
+  /** The frame of the package or the autograd node that it led to, or -1. */
+  inner: number;
   totals: (Totals | null)[];
   /** `changed`: the file was written after the run began. */
   source?: { first: number; lines: string[]; changed: boolean };
@@ -75,6 +84,8 @@ export interface Finding {
   process: number;
   space: number;
   stack: number;
+  /** A second stack that the text names. */
+  other: number;
   last: number;
   savesBytes: number;
   savesTime: number;
@@ -119,6 +130,8 @@ export interface Process {
   kernels: Kernel[];
   autopsies: Autopsy[];
   failures: number;
+  /** Pairs of a time and the number of the step that starts then. The last is an end. */
+  steps: number[][];
   /** What the tables and lanes leave out: a count for each plural noun. */
   omitted: Record<string, number>;
 }
@@ -137,21 +150,63 @@ export interface Space {
   peakPhase: string;
   /** Its blocks are tensors, which lie within those of their device's space. */
   tensors: boolean;
+  /** The index of that space, or -1. */
+  parent: number;
+  /** Whether its blocks share segments, and have their addresses. */
+  hasLayout: boolean;
+  plan: Plan | null;
+  account: Account | null;
   peakFolded: boolean;
   /** Stack, state, and the size of each block or 0. */
   groups: number[][];
   /** Stack, then blocks and bytes: at the peak, never freed, and allocated. */
   usages: number[][];
-  /** `start` is in steps from the one before. A `length` of -1 is a block that was not freed. */
-  blocks: { start: number[]; length: number[]; bytes: number[]; stack: number[]; omitted: number };
+  blocks: Blocks;
   sizes: Size[];
   lanes: Lane[];
 }
 
+/** Columns of blocks. Those that do not apply to the space are empty. */
+export interface Blocks {
+  /** In steps from the one before. */
+  start: number[];
+  /** -1 for a block that was not freed. */
+  length: number[];
+  bytes: number[];
+  stack: number[];
+  /** In a device's space beside one of tensors, 0 for all but the segments. */
+  address: number[];
+  kind: number[];
+  /** In twos: the first and last use, after `start`. -1 for none, and -2 if not known. */
+  used: number[];
+  omitted: number;
+}
+
+/** What a process held on a device when that was most. */
+export interface Account {
+  parts: { name: string; bytes: number; note: string }[];
+  time: number;
+  /** NVML's figure for the process when most was unexplained, or 0 if there is none. */
+  measured: number;
+  measuredTime: number;
+  unexplained: number;
+  spilled: number;
+  otherProcesses: number;
+}
+
+export interface Plan {
+  outcome: string;
+  peak: number;
+  achievable: number;
+  steps: { text: string; stack: number; peakAfter: number }[];
+  /** In twos: a time, in steps from the one before, and the bytes in use from then on. */
+  curve: number[];
+}
+
 /**
- * Columns of points. Trailing zeros are left off. All but `length` and `crest`, which count from
- * the point's start, are in steps from the point before. `high` and `last` have a column for the
- * thickness of each layer.
+ * Columns of points. Trailing zeros are left off. `length` and `crest` count from the point's
+ * start, and `merged` is how many changes it has beyond one. The rest are in steps from the point
+ * before. `high` and `last` have a column for the thickness of each layer.
  */
 export interface Timeline {
   step: number;
@@ -159,6 +214,7 @@ export interface Timeline {
   length: number[];
   crest: number[];
   low: number[];
+  merged: number[];
   high: number[][];
   last: number[][];
 }
@@ -169,6 +225,8 @@ export interface Moment {
   levels: number[];
   /** In fours, since the moment before: group, blocks, bytes requested, bytes of rounding. */
   changes: number[];
+  /** For tensors whose kinds could be told: the bytes of each. */
+  kinds?: number[];
 }
 
 export interface Lane {
@@ -251,6 +309,7 @@ export interface Side {
   command: string;
   trace: string;
   leaksCertain: boolean;
+  peakTensors: number;
   peakLive: number;
   peakReserved: number;
   driverCalls: number;
