@@ -56,9 +56,9 @@ def test_replay_leaves_room_for_what_else_was_on_the_recorded_device():
 
 
 def test_a_log_that_ends_in_a_failure_does_not_fit():
-    log = "Action,Pointer,Size\nallocate,0x10,3000\nallocate failure,(nil),2000000\n"
+    log = "Action,Pointer,Size\nallocate,0x10,3000\nallocate failure,(nil),9000000\n"
     for more, fitted in [("", False), ("allocate,0x20,1\n", True)]:
-        result = gpuheap("replay", "--json", "--capacity=1M", "-", input=log + more)
+        result = gpuheap("replay", "--json", "--capacity=8M", "-", input=log + more)
         assert json.loads(result.stdout)["fits"] == fitted
 
 
