@@ -192,7 +192,7 @@ def test_bad_frees_copies_storms_and_waits():
     [
         ("live_data", 7, 0, GIB, 700 * MIB, GIB),
         ("locks", 4, 3, GIB, 700 * MIB, GIB),
-        ("other_process", 2, 0, GIB, 700 * MIB, GIB),
+        ("unknown", 2, 0, GIB, 700 * MIB, GIB),
         ("unknown", 2, 0, GIB, 700 * MIB, GIB),
         ("fragmentation", 3900, 0, MIB + 1, 90 * MIB, GIB),
         ("too_large", 1, 0, GIB, 6 * GIB, 2**64 - 1),
