@@ -76,6 +76,8 @@ static char *describe(const struct analysis *analysis)
         gain_add(&gain, trace);
     if (gain.hits)
         say_saving(line, &gain, analysis);
+    else if (verdict_failed_trace(analysis))
+        return g_string_free(line, true); /* it may not have come to its frees */
     else if (meta_is(first, "pool", "off") && !first->caches_seen)
         g_string_append(line, "the cache was off, and saved nothing");
     else

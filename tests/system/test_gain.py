@@ -55,6 +55,10 @@ def test_it_says_why_there_is_no_figure(command, expected):
     assert gain(*command).startswith(expected)
 
 
+def test_a_program_that_failed_is_not_said_to_free_nothing():
+    assert "the cache" not in run(*RUN, *steps("leak 100 exit 1"), status=1).stderr
+
+
 def test_it_counts_the_waits_that_free_auto_would_spare_as_that_does():
     waited = gain(AUTO_FREE, "half_visible")
     assert re.search(r"; 20 frees waited .+, and --free auto would have spared 10 of them", waited)
