@@ -12,6 +12,7 @@ libgpuheap_la_SOURCES += \
 	src/hooks/frameworks/python.c \
 	src/hooks/frameworks/suballoc.c src/hooks/frameworks/suballoc.h \
 	src/hooks/frameworks/torch.c \
+	src/hooks/first_launch.c src/hooks/first_launch.h \
 	src/hooks/graph_memory.c src/hooks/graph_memory.h \
 	src/hooks/ledger.c src/hooks/ledger.h \
 	src/hooks/lookup.c src/hooks/lookup.h \

@@ -10,6 +10,7 @@
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "hooks/auto_free.h"
+#include "hooks/first_launch.h"
 #include "hooks/frameworks/caching.h"
 #include "hooks/peers.h"
 #include "hooks/use/use.h"
@@ -27,6 +28,7 @@ struct pool *session_start(void)
     else
         MESSAGE_ONCE("%s; neither caching nor recording",
                      driver_get() ? "the host is out of memory" : driver_failure());
+    first_launch_start();
     use_start();
     auto_free_start();
     session_started = true;

@@ -5,6 +5,7 @@
 #include "base/lock_order.h"
 #include "base/map.h"
 #include "driver/driver.h"
+#include "runtime/heap.h"
 
 /* A pool that, as far as the trace knows, reserves something. */
 struct reserve {
@@ -16,7 +17,7 @@ struct reserve {
 atomic_bool reserves_any;
 
 /* Held from asking the driver until the answer is recorded, so that the latest event is the latest
- * answer. It is taken only while recording, and so never in the child of a fork. */
+ * answer. It is taken only while there is a trace or a pool: never in the child of a fork. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map reserves;
 static uint64_t trace_start; /* of the trace that knows them */
@@ -118,12 +119,12 @@ void reserves_note_growth(const struct record_call *call, CUmemoryPool pool, int
 
 void reserves_forget(CUmemoryPool pool)
 {
-    if (!record_active || !pool)
+    if (!reserves_any || !heap_made || !pool)
         return;
     mutex_take(&lock, LOCK_RESERVES);
     struct reserve *reserve = map_remove(&reserves, key_of(pool, 0));
     if (reserve)
-        record(&(struct record_call){.on = true}, reserve, 0, 0);
+        record(&(struct record_call){.on = record_active}, reserve, 0, 0);
     free(reserve);
     mutex_give(&lock, LOCK_RESERVES);
 }

@@ -107,7 +107,7 @@ def test_contexts_and_modules_are_estimated(nvml):
     result = run_case("code", device=f"memory=1G,context=200M,module=10M,nvml={nvml}")
     (account,) = result["accounts"]
     assert account["context_bytes_estimate"] == 200 * MIB
-    assert account["module_bytes_estimate"] == 10 * MIB
+    assert account["module_bytes_estimate"] == 20 * MIB
     assert account["nvml"] == {"on": "matched", "renumbered": "matched_by_size"}.get(
         nvml, "missing"
     )
@@ -193,11 +193,11 @@ def test_a_folded_reserve_is_not_added_to_later_blocks():
         trace.event(RESERVE, size, site, memory=ASYNC)
 
     reserve(6 * GIB)
-    reserve(0)
+    reserve(32 * MIB)
     trace.alloc(5 * GIB, site)
     for step in range(20_000):
-        reserve(32 * MIB)
+        reserve(64 * MIB)
         trace.temporary(MIB if step == 1000 else 512, site)
-        reserve(0)
+        reserve(32 * MIB)
     result = summary(trace.write(max_bytes=MIB))
     assert result["processes"][0]["folded_until_ns"] and result["peak_reserved_bytes"] == 6 * GIB

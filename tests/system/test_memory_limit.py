@@ -1,7 +1,9 @@
 """--memory-limit. The programs check what they really hold against the simulator's NVML."""
 
+import sys
+
 import pytest
-from harness import gpuheap, query
+from harness import LIBRARY, gpuheap, query, run, simulated
 from system.accounting import MIB, line, only, traced
 from system.reports import summary
 
@@ -49,3 +51,16 @@ def test_a_smaller_device_is_not_the_limits_fault():
 @pytest.mark.parametrize(("size", "words"), [("24", "unit missing"), ("half", "is not a size")])
 def test_a_bad_limit_is_refused(size, words):
     assert words in gpuheap("run", "--memory-limit", size, "true", status=2).stderr
+
+
+def test_a_linked_program_can_set_it_only_before_it_starts():
+    script = f"""
+import ctypes
+api, block = ctypes.CDLL({str(LIBRARY)!r}), ctypes.c_void_p()
+def fits(size):
+    return not api.gpuheap_alloc_device(ctypes.byref(block), ctypes.c_size_t(size << 20))
+assert not api.gpuheap_set_option(b"GPUHEAP_MEMORY_LIMIT", b"64M")
+assert fits(40) and not fits(40)
+assert api.gpuheap_set_option(b"GPUHEAP_MEMORY_LIMIT", b"1G") and not fits(40)
+"""
+    run(sys.executable, "-c", script, env=simulated())

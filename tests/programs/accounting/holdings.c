@@ -193,11 +193,17 @@ static void code(void)
     static const char text[] = ".version 7.0\n.target sm_50\n.address_size 64\n"
                                ".visible .entry nothing() { ret; }\n";
     CUmodule first, second;
+    CUlibrary library;
+    CUkernel kernel;
 
     OK(cudaFree(NULL));
     OK(cuModuleLoadData(&first, text));
     OK(cuModuleLoadData(&second, text));
     OK(cuModuleUnload(first));
+    /* This one is loaded by its first launch. */
+    OK(cuLibraryLoadData(&library, text, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel(&kernel, library, "nothing"));
+    OK(cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
     OK(cudaFree(allocate(128 * MIB)));
 }
 
