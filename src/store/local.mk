@@ -12,6 +12,7 @@ src_libcommand_la_SOURCES += \
 	src/store/import/pickle.c src/store/import/pickle.h \
 	src/store/import/snapshot.c src/store/import/snapshot.h \
 	src/store/ingest.c src/store/ingest.h \
+	src/store/ingest_records.c src/store/ingest_state.h \
 	src/store/names.c src/store/names.h \
 	src/store/nvml.c src/store/nvml.h \
 	src/store/reader.c src/store/reader.h \

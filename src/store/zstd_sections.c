@@ -34,20 +34,23 @@ static bool unpack(Elf *elf, Elf_Scn *section, const GElf_Chdr *packing, int cop
     decompressor *decompress = find_decompressor();
     const Elf64_Ehdr *file = elf64_getehdr(elf);
     const Elf_Data *packed = elf_rawdata(section, NULL);
-    g_autofree char *plain = g_try_malloc(packing->ch_size);
     GElf_Shdr header;
 
-    if (!decompress || !file || !packed || !plain || !gelf_getshdr(section, &header) ||
-        decompress(plain, packing->ch_size, (const char *)packed->d_buf + sizeof(Elf64_Chdr),
-                   packed->d_size - sizeof(Elf64_Chdr)) != packing->ch_size)
+    if (!decompress || !file || !packed || !gelf_getshdr(section, &header))
         return false;
     header.sh_flags &= ~(Elf64_Xword)SHF_COMPRESSED;
     header.sh_offset = (Elf64_Off)lseek(copy, 0, SEEK_END);
     header.sh_size = packing->ch_size;
     header.sh_addralign = 1;
-    return write_at(copy, plain, header.sh_size, (off_t)header.sh_offset) &&
-           write_at(copy, (const char *)&header, sizeof(header),
-                    (off_t)(file->e_shoff + elf_ndxscn(section) * sizeof(header)));
+
+    char *plain = g_try_malloc(header.sh_size);
+    bool done = plain &&
+                decompress(plain, header.sh_size, (const char *)packed->d_buf + sizeof(Elf64_Chdr),
+                           packed->d_size - sizeof(Elf64_Chdr)) == header.sh_size &&
+                write_at(copy, plain, header.sh_size, (off_t)header.sh_offset);
+    g_free(plain);
+    return done && write_at(copy, (const char *)&header, sizeof(header),
+                            (off_t)(file->e_shoff + elf_ndxscn(section) * sizeof(header)));
 }
 
 static int copy_of(Elf *elf)
