@@ -86,6 +86,9 @@ static bool had_its_chance(const struct all_lives *state, const struct lives *li
         state->last_failure > change->block->id ||
         (change->event->reason != REASON_NONE && change->trace->process.ending != ENDING_SUCCESS);
 
+    /* Its backward pass may have been folded away. */
+    if (change->block->alloc_ns < change->trace->folded_ns)
+        return false;
     return !cut_short ||
            (trace_stages(change->trace)->backward_passes >= SETTLED_PASSES && !lives->backwarded);
 }

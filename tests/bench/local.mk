@@ -12,7 +12,7 @@ EXTRA_DIST += tests/workloads $(BENCH)/allocators.c $(BENCH_CASES) $(BENCH)/meas
 	$(BENCH)/spin.ptx \
 	$(BENCH)/peer.h $(BENCH)/peers/cub.cpp $(BENCH)/peers/gpuheap.c $(BENCH)/peers/rmm.cpp \
 	$(BENCH)/peers/torch.cpp $(BENCH)/contest.py $(BENCH)/results.py $(BENCH)/run.py \
-	$(BENCH)/sections.py $(BENCH)/merge.py $(BENCH)/python_frames.py
+	$(BENCH)/sections.py $(BENCH)/merge.py $(BENCH)/python_frames.py $(BENCH)/tensors.py
 
 BUILT_SOURCES += $(BENCH)/spin.ptx.inc
 $(BENCH_WORKER): $(BENCH)/spin.ptx.inc
@@ -80,11 +80,13 @@ clean-wheels:
 
 bench-python: all
 	$(BENCH_INTERPRETER) $(srcdir)/$(BENCH)/python_frames.py .libs/libgpuheap.so
+bench-tensors: all
+	$(BENCH_INTERPRETER) $(srcdir)/$(BENCH)/tensors.py ./gpuheap
 bench-merge: all
 	$(MAKE) $(AM_MAKEFLAGS) $(BENCH)/page_trace
 	$(BENCH_INTERPRETER) $(srcdir)/$(BENCH)/merge.py $(builddir)
 
-.PHONY: bench bench-merge bench-python bundle-bench clean-wheels
+.PHONY: bench bench-merge bench-python bench-tensors bundle-bench clean-wheels
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) $(BENCH_WORKER) $(BENCH_PEERS)
 	MAKE='$(MAKE)' $(BENCH_INTERPRETER) $(srcdir)/$(BENCH)/run.py $(builddir) \

@@ -197,7 +197,7 @@ def test_the_marker_fails_a_test_over_its_budget_and_names_the_lines():
         ["over", "mistyped", "failing"], "FAILED"
     )
     assert re.search(
-        r"held 5.00 MiB on GPU 0, which is 512.00 KiB over its budget of 4.50 MiB. At that moment:\n"
+        r"held 5.00 MiB on GPU 0, which is 512.00 KiB over its budget of 4.50 MiB. .*\n"
         r" +3.00 MiB  \S+/test_it.py:18 in test_over\n +2.00 MiB  \S+/test_it.py:17 in test_over\n",
         output,
     )

@@ -107,8 +107,8 @@ def test_the_events_are_pytorchs_history_one_for_one(case, name):
 
     @functools.cache
     def frames(stack):
-        sql = "SELECT file, line FROM stack_frames WHERE stack_id = ? AND module = '<python>' ORDER BY depth"
-        return ran.query(sql, stack)
+        sql = "SELECT file, line FROM stack_frames WHERE stack_id = ? AND module = ? ORDER BY depth"
+        return ran.query(sql, stack, "<python>")
 
     for (_, _, size, stack), entry in zip(ours, theirs, strict=False):
         assert 0 <= size - entry["size"] <= MIB

@@ -106,7 +106,8 @@ def test_devices_are_merged_by_time_and_windows_paths_are_understood():
     second = [entry("alloc", MIB, 512, time_us=10)]
     load(snapshot([], first, second))
     assert query(
-        "SELECT device, alloc_ns / 1000, file FROM suballocations JOIN sites USING (stack_id) ORDER BY id"
+        "SELECT device, alloc_ns / 1000, file FROM suballocations"
+        " JOIN sites USING (stack_id) ORDER BY id"
     ) == [(1, 0, "/work/train.py"), (0, 20, "D:/work/a.py")]
 
 
@@ -117,11 +118,12 @@ def test_a_backward_pass_with_native_frames_gets_the_line_that_began_it():
     start = [
         {"name": "backward", "filename": "/site-packages/torch/autograd/__init__.py", "line": 3}
     ]
-    start += frames(12) + native(("", "libc.so.6"), ("_start", "python3.11"))
+    start += frames(12) + native(("", "libc.so.6"), ("_start", "/usr/bin/python3"))
     node = native(
         ("torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)", "??"),
         ("torch::autograd::Engine::thread_main()", "engine.cpp"),
-        ("", "libstdc++.so.6"),
+        ("std::function<void ()>::operator()", "/usr/include/c++/12/functional"),
+        ("", "/lib/libstdc++.so.6"),
     )
     load(snapshot([], [entry("alloc", 0, 4, frames=start), entry("alloc", MIB, MIB, frames=node)]))
     assert "100% from MulBackward0 under step at train.py:12" in gpuheap(

@@ -61,19 +61,9 @@ def build(core="libc10.so", allocator="libc10_cuda.so", *flags):
 def test_nvtx_regions_are_suballocations():
     run(NVTX_PROGRAM, env=simulated())
     record(NVTX_PROGRAM)
-    sizes = "SELECT iif(kind = 'suballoc', bytes, -bytes) FROM events WHERE kind GLOB 'sub*' ORDER BY id"
-    assert [size for (size,) in query(sizes)] == [
-        4000,
-        200,
-        -200,
-        300,
-        -4000,
-        5000,
-        -300,
-        -5000,
-        600,
-        -600,
-    ]
+    events = query("SELECT kind, bytes FROM events WHERE kind GLOB 'sub*' ORDER BY id")
+    changes = [size if kind == "suballoc" else -size for kind, size in events]
+    assert changes == [4000, 200, -200, 300, -4000, 5000, -300, -5000, 600, -600]
     assert query(
         "SELECT DISTINCT framework, a.bytes, file GLOB '*/nvtx_memory.c' FROM suballocations AS t"
         " JOIN allocations AS a ON a.id = allocation_id JOIN sites ON sites.stack_id = t.stack_id"

@@ -58,18 +58,21 @@ static const char *text_of(struct snapshot_frames *frames, const struct pickle_v
     return g_string_chunk_insert_const(frames->text, text);
 }
 
-/* Besides NAME.py there are "<stdin>" and its like, and scripts such as bin/torchrun. */
-static bool is_python_file(const char *file)
-{
-    const char *name = file ? strrchr(file, '/') : NULL;
-
-    return file && (g_str_has_suffix(file, ".py") || *file == '<' || (name && !strchr(name, '.')));
-}
-
 /* A native frame without debug information has its binary for a file, and an offset for a line. */
 static bool is_binary(const char *file)
 {
-    return strstr(file, ".so") || g_str_has_prefix(file, "python");
+    const char *name = basename(file);
+
+    return !g_str_has_suffix(name, ".py") &&
+           (g_str_has_suffix(name, ".so") || strstr(name, ".so.") ||
+            g_str_has_prefix(name, "python"));
+}
+
+/* Besides NAME.py there are "<stdin>" and its like, and scripts such as bin/torchrun. */
+static bool is_python_file(const char *file)
+{
+    return g_str_has_suffix(file, ".py") || *file == '<' ||
+           (strchr(file, '/') && !strchr(basename(file), '.') && !strstr(file, "/include/"));
 }
 
 static const struct ingest_frame *frame_of(struct snapshot_frames *frames,
@@ -84,13 +87,13 @@ static const struct ingest_frame *frame_of(struct snapshot_frames *frames,
     frame->function = text_of(frames, dict, "name");
     frame->file = text_of(frames, dict, "filename");
     frame->line = line && line->number <= INT_MAX ? (int)line->number : 0;
-    bool python = is_python_file(frame->file);
-    frame->module = g_string_chunk_insert_const(frames->text,
-                                                python ? PYTHON_MODULE_NAME : SNAPSHOT_MODULE_NAME);
-    if (!python && (!frame->file || is_binary(frame->file))) {
+    if (!frame->file || is_binary(frame->file)) {
         frame->file = NULL;
         frame->line = 0;
     }
+    frame->module = g_string_chunk_insert_const(
+        frames->text,
+        frame->file && is_python_file(frame->file) ? PYTHON_MODULE_NAME : SNAPSHOT_MODULE_NAME);
     g_hash_table_insert(frames->frame_of_dict, (void *)dict, frame);
     return frame;
 }

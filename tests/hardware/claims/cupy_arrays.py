@@ -1,7 +1,6 @@
 """Prints the most that CuPy's pool had in use, with its arrays reported to gpuheap."""
 
 import cupy
-
 import gpuheap
 
 gpuheap.watch_cupy()

@@ -1,4 +1,4 @@
-"""A training loop that keeps its outputs and evaluates with autograd on, under PyTorch's history."""
+"""A training loop that keeps its outputs and evaluates with autograd on."""
 
 import torch
 
