@@ -203,7 +203,7 @@ def test_nvtx_off_leaves_nvtx_alone():
 
 
 def test_the_library_reads_the_loaders_list_only_where_a_fork_waits_for_it():
-    """A fork beside dl_iterate_phdr() hangs its child, but so rarely that no run can be the test."""
+    """A fork beside dl_iterate_phdr() hangs its child, but too rarely for a run to show it."""
     users = run(
         "grep", "-rlE", r"^[^*]*dl_iterate_phdr\(", "--include=*.c", ".", cwd=SOURCE / "src"
     )

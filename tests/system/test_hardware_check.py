@@ -24,8 +24,8 @@ def bundle():
     for file in SOURCE / HARDWARE / "check", SOURCE / HARDWARE / "claim.sh", GPUHEAP:
         shutil.copy(file, folder)
     shutil.copy(LIBRARY, folder / ".libs/libgpuheap.so.0")
-    examples = [BUILD / "examples/solver.shared", BUILD / "examples/api/expression.shared"]
-    links = {f"programs/{path.name}": path for path in examples}
+    borrowed = ["examples/solver", "examples/api/expression", "tests/programs/generated"]
+    links = {f"programs/{Path(stem).name}.shared": BUILD / f"{stem}.shared" for stem in borrowed}
     links |= {f"programs/{path.name}": path for path in (BUILD / HARDWARE).glob("programs/*")}
     links |= {name: BUILD / HARDWARE / name for name in ("ask", "driver")}
     links |= {"simulator": SIM, SIM.relative_to(BUILD): SIM, "library": folder / ".libs"}
@@ -99,6 +99,13 @@ def test_what_has_not_run_is_never_called_passed(bundle):
 def test_pytorch_computes_and_profiles_as_it_does_alone(bundle):
     table = check(bundle, "--only", "claims/pytorch", python=sys.executable)
     assert "GPU events, as it does alone" in table and "max_memory_allocated" in table
+
+
+@pytest.mark.torch
+@pytest.mark.long
+@pytest.mark.parametrize("claim", ["launches", "training"])
+def test_the_other_claims_about_pytorch_hold(bundle, claim):
+    assert "0 were skipped" in check(bundle, "--only", f"claims/{claim}", python=sys.executable)
 
 
 @pytest.mark.long

@@ -16,13 +16,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define CHECK(call)                                            \
-    do {                                                       \
-        if (call) {                                            \
-            fprintf(stderr, "line %d: %s\n", __LINE__, #call); \
-            _exit(1);                                          \
-        }                                                      \
-    } while (0)
+#include "tests/programs/record/check.h"
 
 #define PAINT 0xa5
 #define GUARD_BYTES ((size_t)64 << 10)

@@ -18,13 +18,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHECK(call)                                            \
-    do {                                                       \
-        if (call) {                                            \
-            fprintf(stderr, "line %d: %s\n", __LINE__, #call); \
-            exit(1);                                           \
-        }                                                      \
-    } while (0)
+#include "tests/programs/record/check.h"
+
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 #define FILES 16

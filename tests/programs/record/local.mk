@@ -12,7 +12,7 @@ check_DATA += $(RECORD_FILES)
 CLEANFILES += $(RECORD_FILES)
 EXTRA_DIST += $(RECORD)/failing.c $(RECORD)/host.c $(RECORD)/ranges.cpp $(RECORD)/ranges_plugin.c \
 	$(RECORD)/work.cu $(RECORD)/elsewhere.c $(RECORD)/guest.c $(RECORD)/frame_plugin.c \
-	$(RECORD)/cgo.go $(RECORD)/profiled.c $(RECORD)/profiler.c
+	$(RECORD)/cgo.go $(RECORD)/check.h $(RECORD)/profiled.c $(RECORD)/profiler.c
 
 $(RECORD)/%.so: $(RECORD)/%.c
 	$(PROGRAM_RECIPE) -shared -fPIC

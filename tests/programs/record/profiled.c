@@ -7,13 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECK(call)                                            \
-    do {                                                       \
-        if (call) {                                            \
-            fprintf(stderr, "line %d: %s\n", __LINE__, #call); \
-            exit(1);                                           \
-        }                                                      \
-    } while (0)
+#include "tests/programs/record/check.h"
 
 #define THREADS 8
 
@@ -29,7 +23,7 @@ static void profile_with(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 
-    CHECK(!library && puts(dlerror()));
+    CHECK(!library && fputs(dlerror(), stderr));
     ((void (*)(void (*)(void)))dlsym(library, "profile"))(fill_a_block);
 }
 
