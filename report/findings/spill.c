@@ -21,15 +21,22 @@ static void describe(const struct finding *finding, GString *text, GString *advi
 {
     const struct space *space = finding->space;
     const struct account *account = space_account(space);
+    const struct levels *peak = &space->at_peak;
     uint64_t besides = account->peak.contexts + account->peak.code + account->peak.bypassed;
+    uint64_t took = peak->live + peak->rounding + besides;
+    /* On a smaller device, a framework might have kept less of its cache idle. */
+    uint64_t least =
+        space->tensors ? MIN(took, took - peak->segments + space->tensors->at_peak.live) : took;
 
     say(text,
         "Spill: %s put %s in host memory, up to %s at once, since device %d was full. The job "
         "needs a device with at least %s",
         finding_site(finding), text_count(finding->count, "block").s, text_bytes(finding->bytes).s,
-        space->device, text_bytes(space->at_peak.live + space->at_peak.rounding + besides).s);
+        space->device, text_bytes(least).s);
+    if (least < took)
+        say(text, ", or %s as its framework laid the tensors out", text_bytes(took).s);
     if (besides)
-        say(text, ", with an estimated %s beside its allocations", text_bytes(besides).s);
+        say(text, ", counting about %s of contexts, code and the like", text_bytes(besides).s);
     say(text, "; this one offered %s.", text_bytes(space->capacity).s);
     say(advice,
         "Use a device of that size, or hold %s less at the peak. The device reaches spilled blocks "
