@@ -18,12 +18,10 @@ static json_t *parts_json(const struct levels *levels)
 {
     struct account_parts parts = account_parts(levels);
     uint64_t segments = MIN(levels->segments, parts.list[0].bytes);
-    uint64_t tensors = MIN(levels->tensors, segments);
     json_t *rows = json_array();
 
     if (segments) {
-        json_array_append_new(rows, part_json("tensors", tensors, ""));
-        json_array_append_new(rows, part_json("idle in their segments", segments - tensors, ""));
+        json_array_append_new(rows, part_json("segments of tensors", segments, ""));
         parts.list[0].name = "other allocations";
         parts.list[0].bytes -= segments;
     }

@@ -56,7 +56,7 @@ tests_browser_write_trace_LDADD = $(PAGE_TOOL_LIBS)
 EXTRA_DIST += tests/browser/conftest.py tests/browser/pages.py tests/browser/traces.py \
 	 tests/browser/test_command.py \
 	tests/browser/test_data.py tests/browser/test_real_runs.py tests/browser/test_safety.py \
-	tests/browser/test_several.py tests/browser/test_views.py
+	tests/browser/test_several.py tests/browser/test_training.py tests/browser/test_views.py
 
 # It needs Playwright, which scripts/test installs in .venv.
 PAGE_INTERPRETER = $(firstword $(wildcard $(srcdir)/.venv/bin/python) python3)

@@ -102,7 +102,7 @@ static bool parse_value(struct sim_settings *settings, const char *key, const ch
     if (!strcmp(key, "cost"))
         return parse_switch(value, "none", "published", &settings->charge_costs, error);
     if (!strcmp(key, "driver"))
-        return parse_number(value, 12000, 13000, &settings->driver, error);
+        return parse_number(value, 12000, 13050, &settings->driver, error);
     if (!strcmp(key, "fail"))
         return parse_failure(settings, value, error);
     if (!strcmp(key, "fault"))

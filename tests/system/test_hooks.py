@@ -67,6 +67,12 @@ def test_an_unknown_way_to_begin_a_capture_turns_the_cache_off():
     assert hits() == [0, 0, 0]
 
 
+def test_a_recapture_of_cuda_13_3_survives_a_free_with_the_cache_on():
+    program = [FOLDER / "captures.driver", "cuStreamBeginRecaptureToGraph"]
+    assert run(*program, env=preloaded("driver=13050")).stderr == ""
+    assert hits()[-1] == 1
+
+
 def test_an_unknown_way_that_is_only_looked_up_leaves_the_cache_on():
     assert run(FOLDER / "captures.driver", env=preloaded() | BEHIND).stderr == ""
     assert hits() == [0, 1, 1]

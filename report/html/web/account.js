@@ -6,7 +6,7 @@ import { state, watch } from "./state.js";
 
 /** @type {Record<string, string>} */
 const ACCOUNT_COLORS = {
-  "tensors": "live", "allocations": "live", "idle in their segments": "cached",
+  "segments of tensors": "live", "allocations": "live",
   "other allocations": "outside", "graphs' allocations": "outside-brief", "rounding": "rounding",
   "gpuheap's cache": "cached", "idle in stream-ordered pools": "site-2",
   "idle in the pool for graphs": "site-6", "passed the hooks by": "locked", "contexts": "besides",

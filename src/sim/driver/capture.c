@@ -9,6 +9,7 @@ struct capture {
     CUstreamCaptureMode mode;
     const struct thread *thread;
     CUgraph graph;
+    CUgraph original; /* of a recapture: it takes the parameters of `graph` at the end */
     bool invalidated;
     struct map streams;
     struct nodes left; /* the last nodes of streams that were destroyed meanwhile */
@@ -269,6 +270,36 @@ STREAM_ENTRY(cuStreamBeginCaptureToGraph, , _ptsz, 12030, NEEDS_INIT,
     return CUDA_SUCCESS;
 }
 
+/* The callback, for nodes whose parameters differ, is not imitated. */
+STREAM_ENTRY(cuStreamBeginRecaptureToGraph, , _ptsz, 13030, NEEDS_INIT,
+             (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback, void *data),
+             (stream, mode, graph, callback, data))
+{
+    (void)data;
+    if (callback)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    TRY(graph_check(graph));
+    TRY(stream_find(&stream));
+    TRY(begin(stream, NULL, mode));
+    stream->capture->original = graph;
+    return CUDA_SUCCESS;
+}
+
+/* The two must have nodes of the same types, made in the same order. */
+static CUresult take_parameters(CUgraph original, CUgraph captured)
+{
+    TRY(graph_check(original));
+    REQUIRE(original->nodes.count == captured->nodes.count);
+    for (size_t i = 0; i < captured->nodes.count; i++) {
+        struct operation *old = &original->nodes.at[i]->operation;
+
+        REQUIRE(old->type == captured->nodes.at[i]->operation.type);
+        operation_release(old);
+        *old = operation_copy(&captured->nodes.at[i]->operation);
+    }
+    return CUDA_SUCCESS;
+}
+
 STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, NEEDS_INIT, (CUstream stream, CUgraph *result),
              (stream, result))
 {
@@ -282,8 +313,14 @@ STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, NEEDS_INIT, (CUstream stream, C
         return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != &this_thread)
         return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
-    CUgraph graph = capture->graph;
+    CUgraph graph = capture->graph, original = capture->original;
     TRY(end(capture));
+    if (original) {
+        CUresult taken = take_parameters(original, graph); // NOLINT(clang-analyzer-unix.Malloc)
+        graph_destroy(graph);
+        TRY(taken);
+        graph = original;
+    }
     if (result)
         *result = graph; // NOLINT(clang-analyzer-unix.Malloc): its handle holds a reference
     return CUDA_SUCCESS;

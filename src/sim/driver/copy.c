@@ -182,6 +182,14 @@ STREAM_ENTRY(cuMemcpyBatchAsync, _v2, _ptsz, 13000, NEEDS_CONTEXT, (BATCH, CUstr
     return run_cuMemcpyBatchAsync(BATCH_VALUES, &(size_t){0}, stream);
 }
 
+STREAM_ENTRY(cuMemcpyWithAttributesAsync, , _ptsz, 13020, NEEDS_CONTEXT,
+             (CUdeviceptr to, CUdeviceptr from, size_t size, CUmemcpyAttributes *hint,
+              CUstream stream),
+             (to, from, size, hint, stream))
+{
+    return run_cuMemcpyBatchAsync_v2(&to, &from, &size, 1, hint, &(size_t){0}, 1, stream);
+}
+
 /* Sizes count elements: those of an array if there is one, else bytes. */
 #define BATCH_SIDE(side, operand)                                                        \
     if ((operand).type == CU_MEMCPY_OPERAND_TYPE_ARRAY) {                                \
