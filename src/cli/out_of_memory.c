@@ -27,12 +27,24 @@ static void on_fatal_error(const char *domain, GLogLevelFlags level, const char 
     g_log_default_handler(domain, level, text, data);
 }
 
-/* Where GLib has no memory to make its message in, it only aborts. */
-static void on_abort(int number)
+/* Where GLib has no memory to make its message in, it aborts, or tries to report that failure too
+ * until the stack overflows. */
+static void on_crash(int number)
 {
-    (void)number;
     if (errno == ENOMEM)
         give_up();
+    raise(number);
+}
+
+static void catch_crash(int number)
+{
+    const struct sigaction catching = {.sa_handler = on_crash,
+                                       .sa_flags = SA_RESETHAND | SA_ONSTACK};
+    struct sigaction before;
+
+    /* The program of `gpuheap run` inherits a signal that is ignored, so that stays as it is. */
+    if (!sigaction(number, NULL, &before) && before.sa_handler == SIG_DFL)
+        sigaction(number, &catching, NULL);
 }
 
 /* Jansson would leave a value out of its output instead. */
@@ -48,15 +60,14 @@ static void *allocate_for_json(size_t bytes)
 void out_of_memory_watch(void)
 {
     const GLogLevelFlags fatal = G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION;
-    struct sigaction action;
+    static char crash_stack[64 << 10];
 
     g_log_set_handler(NULL, fatal, on_fatal_error, NULL);
     g_log_set_handler("GLib", fatal, on_fatal_error, NULL);
     json_set_alloc_funcs(allocate_for_json, free);
-    /* The program of `gpuheap run` inherits a signal that is ignored, so that stays as it is. */
-    if (!sigaction(SIGABRT, NULL, &action) && action.sa_handler == SIG_DFL)
-        sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort, .sa_flags = SA_RESETHAND},
-                  NULL);
+    sigaltstack(&(stack_t){.ss_sp = crash_stack, .ss_size = sizeof(crash_stack)}, NULL);
+    catch_crash(SIGABRT);
+    catch_crash(SIGSEGV);
 }
 
 void out_of_memory_set_status(int status)
