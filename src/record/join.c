@@ -18,8 +18,8 @@
 /* CUPTI may stamp a record anywhere in the runtime's call, a little before or after ours. */
 #define SLACK_NS NS_PER_MS
 
-/* The calls of several threads overlap, so a record's event may not be the next to end. */
-#define LOOK_AHEAD 8
+/* The calls of several threads overlap, so a record's event may not be the nearest. */
+#define LOOK_AROUND 8
 
 /* An event, over the time of its call; or a record, at one moment. */
 struct item {
@@ -74,12 +74,19 @@ static int by_place(const struct item *a, const struct item *b, bool with_addres
     return with_address ? compare(a->address, b->address) : 0;
 }
 
-static int by_place_and_end(const void *left, const void *right, void *with_address)
+/* A thread may lose its processor anywhere in a call, so the calls for one address can overlap. But
+ * its allocations still end in their true order, and its frees begin in theirs. */
+static uint64_t time_of(const struct item *item)
+{
+    return item->release ? item->start_ns : item->end_ns;
+}
+
+static int by_place_and_time(const void *left, const void *right, void *with_address)
 {
     const struct item *a = left, *b = right;
     int order = by_place(a, b, *(bool *)with_address);
 
-    return order ? order : compare(a->end_ns, b->end_ns);
+    return order ? order : compare(time_of(a), time_of(b));
 }
 
 /* Drops the items that are joined, and those that ended before a time. */
@@ -93,36 +100,69 @@ static void sweep(struct items *items, uint64_t before_ns)
     items->count = kept;
 }
 
-/* Joins each record from before `until_ns` to the first event that covers its time. */
+struct pass {
+    bool with_address;
+    uint64_t slack_ns;
+    size_t next; /* the first event that a later record may still need */
+};
+
+static bool covers(const struct pass *pass, const struct item *event, const struct item *record)
+{
+    return event->correlation && !by_place(event, record, pass->with_address) &&
+           event->start_ns <= record->end_ns + pass->slack_ns &&
+           record->end_ns <= event->end_ns + pass->slack_ns;
+}
+
+/* The last free to begin before the record, or NULL. */
+static struct item *find_latest(struct pass *pass, const struct item *record)
+{
+    while (pass->next < events.count &&
+           by_place_and_time(&events.all[pass->next], record, &pass->with_address) <= 0)
+        pass->next++;
+    for (size_t back = 1; back <= LOOK_AROUND && back <= pass->next; back++)
+        if (covers(pass, &events.all[pass->next - back], record))
+            return &events.all[pass->next - back];
+    return NULL;
+}
+
+/* The first event that has no record yet and had not ended before this one, or NULL. */
+static struct item *find_earliest(struct pass *pass, const struct item *record)
+{
+    for (; pass->next < events.count; pass->next++) {
+        const struct item *event = &events.all[pass->next];
+        int order = by_place(event, record, pass->with_address);
+
+        if (event->correlation &&
+            (order > 0 || (!order && event->end_ns + pass->slack_ns >= record->end_ns)))
+            break;
+    }
+    for (size_t at = pass->next; at < pass->next + LOOK_AROUND && at < events.count; at++)
+        if (covers(pass, &events.all[at], record))
+            return &events.all[at];
+    return NULL;
+}
+
+/* Joins each record from before `until_ns` to an event that covers its time. */
 static void match(bool with_address, uint64_t slack_ns, uint64_t until_ns)
 {
-    struct item *next = events.all, *end = events.all + events.count;
+    struct pass pass = {with_address, slack_ns, 0};
     bool any = false;
 
     for (size_t i = 0; i < records.count; i++)
         any |= records.all[i].end_ns < until_ns;
     if (!any)
         return;
-    qsort_r(events.all, events.count, sizeof(struct item), by_place_and_end, &with_address);
-    qsort_r(records.all, records.count, sizeof(struct item), by_place_and_end, &with_address);
+    qsort_r(events.all, events.count, sizeof(struct item), by_place_and_time, &with_address);
+    qsort_r(records.all, records.count, sizeof(struct item), by_place_and_time, &with_address);
     for (struct item *record = records.all; record < records.all + records.count; record++) {
-        for (int order; next < end; next++) {
-            order = by_place(next, record, with_address);
-            if (next->correlation &&
-                (order > 0 || (!order && next->end_ns + slack_ns >= record->end_ns)))
-                break;
-        }
-        for (struct item *event = next;
-             record->end_ns < until_ns && event < end && event < next + LOOK_AHEAD &&
-             !by_place(event, record, with_address);
-             event++) {
-            if (event->correlation && event->start_ns <= record->end_ns + slack_ns) {
-                spool_append(SPOOL_LINK,
-                             &(struct spool_link){event->correlation, record->correlation},
-                             sizeof(struct spool_link));
-                event->correlation = record->correlation = 0;
-                break;
-            }
+        if (record->end_ns >= until_ns)
+            continue;
+        struct item *event = record->release && !slack_ns ? find_latest(&pass, record)
+                                                          : find_earliest(&pass, record);
+        if (event) {
+            spool_append(SPOOL_LINK, &(struct spool_link){event->correlation, record->correlation},
+                         sizeof(struct spool_link));
+            event->correlation = record->correlation = 0;
         }
     }
     sweep(&events, 0);

@@ -82,11 +82,28 @@ START_TEST(a_handle_joins_by_time_alone)
 }
 END_TEST
 
+START_TEST(a_free_whose_thread_lost_its_processor_keeps_its_own_record)
+{
+    /* The first is done at 15 but returns only at 116, while others reuse the address. */
+    for (uint64_t i = 1; i <= 11; i++) {
+        join_call_begins(i, T0 + 10 * i);
+        join_call_ends(i, T0 + (i == 1 ? 116 : 10 * i + 8));
+        join_add_event(
+            &(struct event){.kind = EVENT_DRIVER_FREE, .address = 512, .correlation = i});
+        join_add_record(i, 512, true, T0 + 10 * i + 5);
+    }
+    join_write_links(T0 + 200, false);
+    for (uint64_t i = 1; i <= 11; i++)
+        ck_assert_uint_eq(links[i], i);
+}
+END_TEST
+
 void unit_suite(TCase *tests)
 {
     tcase_add_test(tests, a_dropped_record_does_not_shift_the_later_ones);
     tcase_add_test(tests, a_record_may_come_before_its_event);
     tcase_add_test(tests, a_record_stamped_just_outside_the_call_joins_once_it_has_waited);
     tcase_add_test(tests, memory_that_passed_the_hooks_by_takes_no_event_from_its_successor);
+    tcase_add_test(tests, a_free_whose_thread_lost_its_processor_keeps_its_own_record);
     tcase_add_test(tests, a_handle_joins_by_time_alone);
 }
