@@ -51,7 +51,7 @@ void say_pace(GString *text, const struct finding *finding)
 
     if (!sum->steps)
         return;
-    say(text, " That is %s a step, and %s after %s.", text_bytes(sum->bytes_per_step).s,
+    say(text, " That is %s a step, and %s over %s.", text_bytes(sum->bytes_per_step).s,
         text_bytes(finding->bytes).s, text_count(sum->steps->count, "step").s);
 
     uint64_t room = saturating_sub(space->capacity, space->at_peak.live + space->at_peak.others);

@@ -98,7 +98,8 @@ static void note_free(struct all_lives *state, struct lives *lives, const struct
     const struct block *tensor = change->block;
     const struct stack_traits *freer = trace_traits(change->trace, change->event->stack);
     bool by_graph = freer->drops_graph && freer->stage != STAGE_BACKWARD;
-    struct life life = {tensor->id, change->event->id, tensor->bytes, by_graph};
+    struct life life = {tensor->id, change->event->id, tensor->bytes, by_graph,
+                        freer->stage == STAGE_BACKWARD};
 
     g_array_append_val(lives->survivors, life);
     if (change->event->reason == REASON_CYCLE)

@@ -8,7 +8,8 @@
 struct life {
     uint64_t born, died; /* the ids of events; NEVER if it did not die */
     uint64_t bytes;
-    bool by_graph; /* an autograd graph held it to the last */
+    bool by_graph;    /* an autograd graph held it to the last */
+    bool by_backward; /* a backward pass used it up */
 };
 
 /* Tensors that went at once, with none made in between. */

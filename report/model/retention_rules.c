@@ -25,7 +25,7 @@ static GArray *list_kept(const struct lives *lives, const struct steps *steps, u
     for (guint i = 0; i < lives->survivors->len; i++) {
         const struct life *life = &g_array_index(lives->survivors, struct life, i);
 
-        if (life->died < end)
+        if (life->died < end || life->by_backward)
             *longest = MAX(*longest, life->died - life->born);
         else if (life->born >= start)
             g_array_append_val(kept, *life);
@@ -105,9 +105,13 @@ static struct retained judge_extension(const struct lives *lives, const struct s
 
 static struct retained judge_in_loop(const struct lives *lives, const struct steps *steps)
 {
-    struct retained found = steps->count ? judge_growth(lives, steps) : (struct retained){lives};
+    /* A loop that leads up to a backward pass, as over the items of a sequence, must keep its
+     * graph. */
+    if (!steps->count || (steps->source == STEPS_REPEATED && lives->grad_mode && lives->backwarded))
+        return (struct retained){lives};
+    struct retained found = judge_growth(lives, steps);
 
-    return found.cause || !steps->count ? found : judge_extension(lives, steps);
+    return found.cause ? found : judge_extension(lives, steps);
 }
 
 /* A model that is dropped and collected in one go is no fault; garbage from several steps is. */

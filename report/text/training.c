@@ -35,7 +35,7 @@ static bool has_growth_by(const struct verdict *verdict, const struct steps *ste
     return false;
 }
 
-static void print_steps(const struct steps *steps, FILE *out)
+static void print_steps(const struct trace *trace, const struct steps *steps, FILE *out)
 {
     static const char *const sources[] = {
         [STEPS_MARKED] = "marked by",
@@ -45,7 +45,8 @@ static void print_steps(const struct steps *steps, FILE *out)
     };
     g_autofree char *line = frame_label(steps->stack->site->frame);
     g_autofree char *text =
-        g_strdup_printf("The loop had %s, %s %s.", text_count(steps->count, "step").s,
+        g_strdup_printf("The loop had %s%s, %s %s.", text_count(steps->count, "step").s,
+                        trace->folded_ns > trace->since_ns ? " after the folded part" : "",
                         sources[steps->source], line);
 
     fputc('\n', out);
@@ -60,7 +61,7 @@ static void print(const struct verdict *verdict, FILE *out)
 
     /* A line that merely repeats is worth naming only if a finding counts by it. */
     if (steps && (steps->source != STEPS_REPEATED || has_growth_by(verdict, steps)))
-        print_steps(steps, out);
+        print_steps(analysis->peak[analysis->main_class]->trace, steps, out);
     if (!peak_split_is_telling(split))
         return;
 

@@ -23,7 +23,7 @@ CASES = [
     *"healthy expandable late_history plain graph outputs cycle no_grad all_mistakes".split(),
     *"short_run graph_never_freed cycle_never_collected several_lines concatenated".split(),
     *"innocent late_evaluation fragmented_cured oom_retry kept_outputs varlen".split(),
-    *"varlen_cured other_backwards".split(),
+    *"varlen_cured other_backwards sequence two_models".split(),
 ]
 ZOO = """import torch
 class Network(torch.nn.Module):
@@ -136,7 +136,10 @@ def test_emptying_pytorchs_cache_returns_the_memory(case):
     assert freed == returned != []
 
 
-@pytest.mark.parametrize("name", ["healthy", "expandable", "plain", "innocent", "fragmented_cured"])
+@pytest.mark.parametrize(
+    "name",
+    ["healthy", "expandable", "plain", "innocent", "sequence", "two_models", "fragmented_cured"],
+)
 def test_a_right_program_gets_no_finding(case, name):
     ran = case(name)
     assert (ran.findings, ran.summary["notices"], ran.summary["leaked_bytes"]) == ([], [], 0)
@@ -167,11 +170,11 @@ def test_mistakes_together_stay_apart(case):
     [
         ("graph", "metric", "total", "autograd graphs", 10 * MIB),
         ("outputs", "result", "outputs", "tensors from", MIB),
-        ("short_run", "result", "outputs", "after 3 steps", MIB),
+        ("short_run", "result", "outputs", "over 3 steps", MIB),
         ("graph_never_freed", "logits", "losses", "seem to be kept", 10 * MIB),
         ("several_lines", "features", "features", "tensors from", 8 * MIB),
         ("late_evaluation", "score", "summed", "Network.forward at zoo.py:7", 3 * MIB),
-        ("kept_outputs", "kept", "kept", "after 20 steps", 8 * MIB),
+        ("kept_outputs", "kept", "kept", "over 20 steps", 8 * MIB),
         ("concatenated", "concatenated", None, "gets longer", MIB),
     ],
 )
@@ -200,6 +203,7 @@ def test_a_cycle_that_only_the_exit_collects(case):
     "name, count, source, marker",
     [
         ("plain", 12, "optimizer", "optimizer"),
+        ("two_models", 5, "optimizer", "second"),
         ("short_run", 3, "backward", "backward"),
         ("graph_never_freed", 6, "repeated", "logits"),
     ],

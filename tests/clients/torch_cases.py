@@ -211,6 +211,25 @@ def innocent():
             context = model(context.repeat(2, 1)[: len(context) + 256])
 
 
+def sequence():
+    """One graph over many items, which a single backward pass uses at the end."""
+    cell, state = Layer().to("cuda"), ROWS.to("cuda")
+    for _ in range(20):
+        state = cell(state) + ROWS.to("cuda")
+    state.sum().backward(retain_graph=True)
+
+
+def two_models():
+    maker, judge = Layer().to("cuda"), Layer().to("cuda")
+    first, second = torch.optim.Adam(judge.parameters()), torch.optim.Adam(maker.parameters())
+    for _ in range(5):
+        made = maker(ROWS.to("cuda"))
+        judge(made.detach()).sum().backward()
+        first.step()
+        judge(made).sum().backward()
+        second.step()  # second
+
+
 def late_evaluation():
     """The loop that goes wrong is not the main one, and the model is an installed package's."""
     sys.path.insert(0, str(Path("site-packages").absolute()))
