@@ -110,7 +110,8 @@ static bool catch_up(struct follower *follower, GError **error)
     follower->analysis->until_ns = trace->until_ns;
     if (run == trace->process.start_unix_ns &&
         reader_fold(trace->reader).until_id <= follower->last_id)
-        return scan_advance(follower->scan, error);
+        return reader_last_id(trace->reader) == follower->last_id ||
+               scan_advance(follower->scan, error);
 
     /* Events that we have not seen were folded away, or another run has taken the file's name. */
     if (run != trace->process.start_unix_ns) {

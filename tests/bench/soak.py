@@ -3,6 +3,7 @@ shows the memory of the program, the writer and the follower as it goes."""
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,9 +12,10 @@ import time
 from pathlib import Path
 
 STAGES = 10
+LOOKS = 200
 KIB, MIB = 2**10, 2**20
-# By the third stage the trace has reached its limit. From then on, flat means within this much.
-SETTLED = 3
+# Half way, the trace has long been at its limit. From then on, flat means within this much.
+SETTLED = 5
 ALLOWED_PART, ALLOWED_BYTES = 0.15, 2 * MIB
 
 
@@ -44,6 +46,28 @@ def await_look(metrics: Path, follower: subprocess.Popen[bytes]) -> None:
             time.sleep(0.05)
 
 
+def processor_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def time_looks(gpuheap: Path, trace: Path) -> None:
+    """Prints the cost of a first look at the idle program's trace, and of one with nothing new."""
+    command = [str(gpuheap), "top", str(trace), "--json", "--interval=10ms"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as top:
+        assert top.stdout
+        events = json.loads(top.stdout.readline())["events_read"]
+        first = processor_seconds(top.pid)
+        quiet, before = 0, first
+        while quiet < LOOKS:
+            quiet += 1
+            if json.loads(top.stdout.readline())["events_read"]:
+                quiet, before = 0, processor_seconds(top.pid)
+        later = (processor_seconds(top.pid) - before) / LOOKS
+        top.terminate()
+    print(f"a first look, at {events} events: {first * 1e3:.0f} ms; later: {later * 1e3:.1f} ms")
+
+
 def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
     """The memory of the three processes after each stage."""
     gpuheap, trace, metrics = build / "gpuheap", folder / "soak.sqlite", folder / "soak.prom"
@@ -69,6 +93,7 @@ def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
                 sizes = [f"{size / MIB:6.1f} MiB" for size in [*rows[-1], trace.stat().st_size]]
                 done = stage * (events // STAGES)
                 print(f"{done:10} {time.monotonic() - start:8.1f}{''.join(sizes)}", flush=True)
+            time_looks(gpuheap, trace)
             server.stdin.close()
     if server.returncode or follower.returncode:
         sys.exit("the program or its follower failed")
