@@ -20,6 +20,7 @@ tests_unit_base_output_LDADD = $(UNIT_LIBS) src/libbase.la
 tests_unit_pool_arena_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_blocks_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_common_LDADD = $(POOL_TEST_LIBS)
+tests_unit_pool_common_LDFLAGS = -Wl,--wrap=spinlock_nap
 tests_unit_pool_observed_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDFLAGS = $(POOL_MODEL_WRAPS)

@@ -1,7 +1,7 @@
 /* What every pool does. Each test runs once for each of them. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "tests/unit/pool_mock.h"
@@ -440,6 +440,16 @@ static pthread_t helper;
 static atomic_bool helper_done;
 static void (*helper_job)(void);
 
+static atomic_bool helper_has_slept;
+
+/* The pool sleeps through this whenever it waits for another thread. */
+void __wrap_spinlock_nap(void);
+void __wrap_spinlock_nap(void)
+{
+    helper_has_slept = true;
+    sched_yield();
+}
+
 static void *run_helper(void *unused)
 {
     helper_job();
@@ -450,7 +460,8 @@ static void *run_helper(void *unused)
 static void start_helper_and_see_it_wait(void)
 {
     ck_assert_int_eq(pthread_create(&helper, NULL, run_helper, NULL), 0);
-    usleep(20000);
+    while (!helper_has_slept && !helper_done)
+        sched_yield();
     ck_assert(!helper_done);
 }
 
