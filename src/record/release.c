@@ -78,8 +78,11 @@ struct release *release_begin(const struct record_call *call, enum live_table ta
     mutex_take(&lock, LOCK_RELEASES);
     if (release) {
         *release = model;
-        if ((release->next = waiting))
-            release->next->link = &release->next;
+        struct release *next = waiting;
+
+        release->next = next;
+        if (next)
+            next->link = &release->next;
         waiting = release;
     } else {
         record(&model);

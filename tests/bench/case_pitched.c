@@ -4,11 +4,10 @@
 
 #define FRAMES 200
 #define LEVELS 5
+#define STAGES 5
 
 /* Bytes a pixel: colour, grey, two gradients as floats, and a mask. */
-static const size_t stages[] = {3, 1, 4, 4, 1};
-
-#define STAGES (sizeof(stages) / sizeof(*stages))
+static const size_t stages[STAGES] = {3, 1, 4, 4, 1};
 
 /* Each stage's image lives until the next has been made from it, on every level of a pyramid. */
 static void process_frame(void)
