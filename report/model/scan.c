@@ -59,7 +59,7 @@ static void count_block(const struct block *block, int sign)
         return;
     }
     *(block->held ? &space->now.live : &space->now.locked) += bytes;
-    if (block->held && block->memory != MEMORY_DEVICE && block->memory != MEMORY_PINNED)
+    if (block->held && !block->pooled)
         space->now.outside += bytes;
     if (block->held && block->usage->has_tensors)
         space->now.segments += bytes;
@@ -94,6 +94,10 @@ static void place_allocation(struct trace *trace, const struct event *event, str
         block->reservation = reservation;
         reservation->block = block;
     }
+    /* A pitched block is the pool's if it lies in plain memory. */
+    block->pooled = event->memory == MEMORY_DEVICE || event->memory == MEMORY_PINNED ||
+                    event->flags & EVENT_ARENA ||
+                    (reservation && reservation->memory == MEMORY_DEVICE);
 }
 
 static void open_block(struct change *change)

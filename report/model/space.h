@@ -124,6 +124,7 @@ struct block {
     bool held;
     bool locked;
     bool bare;        /* its reservation is not in the trace */
+    bool pooled;      /* of a kind that the pool caches */
     bool freed_later; /* after the range */
     bool unlocked_later;
 

@@ -1,5 +1,6 @@
-/* Memory that is recorded and never cached: managed, array, stream-ordered and virtual. This turns
- * the driver's calls into events, and into blocks of the live index. */
+/* Memory that is recorded and never cached: managed, array, stream-ordered and virtual, and the
+ * first pitched block of a width. This turns the driver's calls into events and blocks of the live
+ * index. */
 #ifndef GPUHEAP_HOOKS_LEDGER_H
 #define GPUHEAP_HOOKS_LEDGER_H
 

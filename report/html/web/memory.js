@@ -4,7 +4,7 @@
 export const LAYERS = [
   { color: "live", title: "Live", hint: "Requested from the pool and not yet freed" },
   { color: "outside", title: "Also live, outside the pool",
-    hint: "Recorded but never cached: pitched, array, stream-ordered and virtual memory" },
+    hint: "Recorded but never cached: array, stream-ordered and virtual memory" },
   { color: "rounding", title: "Rounding", hint: "What live blocks take beyond their request" },
   { color: "locked", title: "Freed but locked", hatched: true,
     hint: "Freed by its owner, and kept from reuse by a lock" },

@@ -113,12 +113,12 @@ static void second_releases(void)
     EXPECT(!cuMemRelease(handle) && cuMemRelease(handle));
 }
 
-/* Prints the pitch of each width, twice over and in both directions. */
+/* Prints the pitch of each width, four times over, in no order. */
 static void pitches(void)
 {
     for (int round = 0; round < 4; round++) {
         for (size_t step = 0; step < 40; step++) {
-            size_t width = 1 + 97 * (round % 2 ? step : 39 - step), pitch;
+            size_t width = 1 + 97 * ((step + 1) * 17 % 40), pitch;
             void *image;
 
             OK(cudaMallocPitch(&image, &pitch, width, 30));
