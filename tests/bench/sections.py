@@ -161,7 +161,7 @@ def modelled(contest: Contest) -> Section:
 
     def target(measure: str, goal: str, ours: Allocator, peer: Allocator, most: float) -> Target:
         ratios = ratio(totals[ours], totals[peer])
-        return Target(measure, goal, f"{spread(ratios)} of {peer.name}'s", ratios.median <= most)
+        return Target(measure, goal, f"{spread(ratios)} that of {peer.name}", ratios.median <= most)
 
     hooked = "five workloads, modelled, hooked with `--free auto`"
     targets = [
