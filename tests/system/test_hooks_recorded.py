@@ -89,3 +89,9 @@ def test_pitched_memory_is_cached_with_the_drivers_pitch(pool):
     assert record("pitches", GPUHEAP_POOL=pool).stdout == alone
     rows = query("SELECT memory, cache_hit, free_ns IS NOT NULL FROM allocations ORDER BY id")
     assert rows[80:] == [("pitched", 1, 1)] * 80
+
+
+def test_hits_that_could_pin_every_slab_leave_the_program_its_fit():
+    run(PROGRAMS / "hooks/recorded.shared", "scattered_slabs", env=simulated("memory=1G"))
+    record("scattered_slabs")
+    assert query("SELECT count(*) FROM allocations WHERE cache_hit") == [(200,)]

@@ -134,6 +134,23 @@ static void pitches(void)
     printf("%d\n", cuMemAllocPitch(&image, &pitch, 98, SIZE_MAX / 16, 4));
 }
 
+/* The last blocks to be freed lie one in each slab. The driver alone packs the next ones tightly.
+ */
+static void scattered_slabs(void)
+{
+    static char *blocks[200][32];
+
+    for (int slab = 0; slab < 200; slab++)
+        for (int i = 0; i < 32; i++)
+            blocks[slab][i] = allocate(MIB / 16);
+    for (int i = 0; i < 32; i++)
+        for (int slab = 0; slab < 200; slab++)
+            OK(cudaFree(blocks[slab][i]));
+    for (int i = 0; i < 200; i++)
+        allocate(MIB / 16);
+    allocate(944 * MIB);
+}
+
 /* No two of these blocks fit the device together. */
 static void *take_turns(void *family)
 {
@@ -162,4 +179,4 @@ static void racing_frees(void)
 
 MAIN(CASE(each_kind, ""), CASE(mapping_outlives_handle, ""), CASE(reset, ""), CASE(too_much, ""),
      CASE(captured, ""), CASE(bad_frees, ""), CASE(second_releases, ""), CASE(racing_frees, ""),
-     CASE(pitches, ""))
+     CASE(pitches, ""), CASE(scattered_slabs, ""))
