@@ -174,7 +174,8 @@ def test_a_loop_is_one_finding_and_launches_add_nothing_to_the_trace():
 
     (found, few), (_, many) = loop(2), loop(2000)
     (finding,) = found["findings"]
-    assert (finding["kind"], finding["count"], finding["saves_bytes"]) == ("late_free", 20, 32 * MIB)
+    assert (finding["kind"], finding["count"]) == ("late_free", 20)
+    assert finding["saves_bytes"] == 32 * MIB
     assert few == many == [(80,)]
 
 
@@ -219,11 +220,9 @@ def test_a_write_is_dead_only_if_all_of_it_is_written_over_unread(between, dead)
     ],
 )
 def test_after_an_out_of_memory_it_says_whether_the_plan_would_do(asked, ending, verdict):
-    start = ["ALLOC 500", "LAUNCH 0 0", "ALLOC 300", "LAUNCH 1 1"]
+    """The first block could go. The second has escaped, and must stay."""
+    start = ["ALLOC 500", "ALLOC 300", "cuMemcpyHtoD(b[0], &b[1], 8);", "LAUNCH 0 0"]
     program = written(*start, f"if (cuMemAlloc(&b[9], {asked} * MIB)) {ending}")
-    if asked > 500:
-        start[2:] = ["ALLOC 300", "cuMemcpyHtoD(b[0], &b[1], 8);"]
-        program = written(*start, f"if (cuMemAlloc(&b[9], {asked} * MIB)) {ending}")
     found = judge(*program, device="memory=1G", status=None)
     assert found["plans"][0]["enough"] == (asked == 300)
     assert verdict in summary_text()

@@ -16,8 +16,9 @@ const ACCOUNT_COLORS = {
 function comparisonWithDriver({ measured, measuredTime, unexplained, spilled, otherProcesses }) {
   return [
     measured ? `NVML counted ${formatBytes(measured)} for this process at ` +
-      `${formatTime(measuredTime)}, of which ${unexplained ? formatBytes(unexplained) : "nothing"} ` +
-      "is unexplained." : "The process may have held more: there is no figure from NVML to check.",
+      `${formatTime(measuredTime)}, of which ` +
+      `${unexplained ? formatBytes(unexplained) : "nothing"} is unexplained.` :
+      "The process may have held more: there is no figure from NVML to check.",
     spilled && `Up to ${formatBytes(spilled)} more was spilled to the host.`,
     otherProcesses && `Other processes held up to ${formatBytes(otherProcesses)}.`,
   ].filter(Boolean).join(" ");
@@ -31,7 +32,8 @@ function showAccount() {
   const parts = account.parts.filter((part) => part.bytes)
     .map((part) => ({ ...part, color: ACCOUNT_COLORS[part.name] || "site-rest" }));
   if (account.unexplained) {
-    parts.push({ name: "unexplained", bytes: account.unexplained, note: "at most", color: "error" });
+    parts.push({ name: "unexplained", bytes: account.unexplained, note: "at most",
+      color: "error" });
   }
   fill(byId("account-total"), h("span", { "data-value": total },
     `${formatBytes(total)} on the device at its most, at ${formatTime(account.time)}`));

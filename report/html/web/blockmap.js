@@ -160,7 +160,8 @@ function groupLines(group) {
 function chooseTile(index) {
   mapCursor = mapTiles[index] ? index : mapCursor;
   if (mapCursor < 0) return;
-  fill(byId("map-detail"), ...mapTiles[mapCursor].lines().map((line) => line && h("span", {}, line)));
+  fill(byId("map-detail"), ...mapTiles[mapCursor].lines()
+    .map((line) => line && h("span", {}, line)));
   mapSurface.redraw();
 }
 

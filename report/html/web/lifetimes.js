@@ -125,8 +125,9 @@ export function startLifetimes() {
     byId("lifetimes-count").textContent = `${state.space.name} · ` + (omitted ?
       `the ${formatCount(stack.length)} of ${plural(stack.length + omitted, "block")} that held ` +
       "the most for longest" : plural(stack.length, "block"));
-    fill(byId("lifetimes-legend"), ...parts.map(({ title, color, site }, part) => present.has(part) &&
-      (site < 0 ? h("span", { class: "key" }, swatch(color), title) : siteLink(site))),
+    fill(byId("lifetimes-legend"),
+      ...parts.map(({ title, color, site }, part) => present.has(part) &&
+        (site < 0 ? h("span", { class: "key" }, swatch(color), title) : siteLink(site))),
       bands.some((band) => band.used) && h("span", { class: "key lead" },
         "Pale: before a block's first use, or after its last"),
       omitted + state.process.foldedUntil > 0 &&

@@ -125,7 +125,8 @@ function widenSpikes(high, crest) {
  * @param {number} count
  * @param {(share: number) => number} [timeAt] at a share of the width, if not in proportion
  */
-export function columnsOf(space, [from, to], count, timeAt = (share) => from + share * (to - from)) {
+export function columnsOf(space, [from, to], count,
+  timeAt = (share) => from + share * (to - from)) {
   const points = pointsOf(space);
   const high = LAYERS.map(() => new Float64Array(count));
   const low = new Float64Array(count);

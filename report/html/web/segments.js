@@ -149,7 +149,8 @@ export function segmentKeys({ segments, unplaced }) {
   const [between, all] = [gapsOf(used), gapsOf(segments)];
   const total = sum(segments.map((segment) => segment.bytes));
   return [
-    key("all", plural(segments.length, segments.every((s) => s.range) ? "range" : "segment"), total),
+    key("all", plural(segments.length, segments.every((s) => s.range) ? "range" : "segment"),
+      total),
     key("between", "Gaps beside blocks", sum(between), formatShare(sum(between), total)),
     key("empty", "Empty segments", sum(all) - sum(between)),
     key("largest", "Largest gap", all.reduce((most, bytes) => Math.max(most, bytes), 0)),

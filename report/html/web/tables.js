@@ -137,8 +137,8 @@ function tablesOnOffer() {
     { key: "sizes", title: "Sizes", scope: `${scope} ${state.space.name}`, make: sizesTable },
     ...tallies,
     ...(phases.length ? [{ key: "phases", title: "Phases", scope, make: phasesTable }] : []),
-    ...(kernels.length ? [{ key: "kernels", title: "Kernels and copies", scope, make: kernelsTable }]
-      : []),
+    ...(kernels.length ?
+      [{ key: "kernels", title: "Kernels and copies", scope, make: kernelsTable }] : []),
   ];
 }
 
