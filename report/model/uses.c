@@ -311,7 +311,7 @@ const char *knowledge_text(enum knowledge knowledge)
         [UNKNOWN_IN_MEMORY] = "whose address was stored where kernels can read it",
         [UNKNOWN_IN_TENSOR_MAP] = "whose address is in a tensor map",
         [UNKNOWN_IN_TEXTURE] = "behind a texture or a surface",
-        [UNKNOWN_IN_GRAPH] = "in a graph that cannot be read back",
+        [UNKNOWN_IN_GRAPH] = "that a graph owns, or may use unseen",
         [UNKNOWN_SHARED] = "that is open to another process or a network card",
         [UNKNOWN_WORK] = "that work with unreadable arguments may have used",
         [UNKNOWN_LIBRARY] = "that a library keeps for itself",

@@ -38,8 +38,11 @@ bool arguments_available(void)
     int version = 0;
 
     if (!of_function && driver && !driver->cuDriverGetVersion(&version) &&
-        version >= FIRST_VERSION && (of_kernel = loader_next("cuKernelGetParamInfo")))
-        of_function = loader_next("cuFuncGetParamInfo");
+        version >= FIRST_VERSION) {
+        of_kernel = loader_next("cuKernelGetParamInfo");
+        if (of_kernel != NULL)
+            of_function = loader_next("cuFuncGetParamInfo");
+    }
     return of_function;
 }
 

@@ -1,6 +1,7 @@
 #include "hooks/context.h"
 
 #include "driver/driver.h"
+#include "hooks/arguments.h"
 #include "hooks/capture.h"
 #include "hooks/ledger.h"
 #include "hooks/session.h"
@@ -78,6 +79,7 @@ CUresult context_ended(const struct context_end *end, CUresult result)
         owed_wait_forget_context(end->context);
         ledger_forget_context(end->context);
         capture_forget_context(end->context);
+        arguments_forget();
         limit_forget_context(end->context);
         estimates_drop_context(end->context);
         reserves_refresh();

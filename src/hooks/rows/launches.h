@@ -13,8 +13,9 @@
 #define LAUNCH_ARGUMENTS                                                                           \
     function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, values
 
-/* A kernel that is loaded later may be given the handle of one that goes now. */
-#define UNLOAD(call, ...) MEASURE(call, SHRINKS); arguments_forget()
+/* A kernel that is loaded later may be given the handle of one that goes now, even before
+ * the call has returned. */
+#define UNLOAD(call, ...) arguments_forget(); MEASURE(call, SHRINKS); arguments_forget()
 #define UNLOAD_IS_VITAL false
 
 #define LAUNCH_HOOKS                                                                               \

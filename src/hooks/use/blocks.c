@@ -120,6 +120,9 @@ static void opening(enum live_table table, struct live_block *block)
             take_after_parent(history);
         else if (!loader_inside)
             blocks_escape(history, REASON_UNSEEN_WORK);
+        /* A graph makes and frees its own memory, at places that the program does not choose. */
+        if (block->event.memory == MEMORY_GRAPH)
+            blocks_escape(history, REASON_IN_GRAPH);
     }
     live_unlock();
     block->data = history;
@@ -226,7 +229,11 @@ void blocks_unreserve(uint64_t address)
 
 struct moment blocks_lock_now(void)
 {
-    uint32_t stack = record_call_begin().stack;
+    return blocks_lock_with(record_call_begin().stack);
+}
+
+struct moment blocks_lock_with(uint32_t stack)
+{
     uint64_t ns = spool_time(clock_ns(CLOCK_MONOTONIC));
 
     live_lock();

@@ -19,6 +19,9 @@ void blocks_unreserve(uint64_t address);
 /* Takes the stack and the time, and then the live index's lock. Give that up with live_unlock(). */
 struct moment blocks_lock_now(void);
 
+/* The same for a caller with a lock of its own, under which no stack may be taken. */
+struct moment blocks_lock_with(uint32_t stack);
+
 /* The rest need that lock. */
 
 typedef void block_visitor(struct history *history, void *data);

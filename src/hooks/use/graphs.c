@@ -12,6 +12,7 @@
 #include "hooks/use/blocks.h"
 #include "hooks/use/search.h"
 #include "hooks/use/use.h"
+#include "record/record.h"
 
 #define NODE_IS_CONDITIONAL 13 /* CU_GRAPH_NODE_TYPE_CONDITIONAL, which CUDA 12.0 lacks */
 
@@ -28,7 +29,8 @@ struct node_use {
 };
 
 /* A map of executable graphs, each a struct map of struct node_use by node. The lock is held while
- * a graph is launched, and is taken before the live index's. */
+ * a graph is launched, and is taken before the live index's. No stack is taken under it, since that
+ * needs the loader's lock, which a constructor that launches a graph would hold. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map executables;
 
@@ -242,10 +244,10 @@ static void put(CUgraphExec ready, CUgraphNode node, struct node_use use)
 }
 
 /* Needs the lock. Touches all that the graph uses. */
-static void touch_graph(CUgraphExec ready)
+static void touch_graph(CUgraphExec ready, uint32_t stack)
 {
     const struct map *nodes = map_get(&executables, (uintptr_t)ready);
-    struct moment now = blocks_lock_now();
+    struct moment now = blocks_lock_with(stack);
     size_t cursor = 0;
 
     for (const struct node_use *use; nodes && (use = map_next(nodes, &cursor));)
@@ -273,6 +275,7 @@ void graphs_forget(CUgraphExec ready)
  * nodes are kept apart. An update's are kept as one, under no node, and a change adds to them. */
 static void read_graph(CUgraphExec ready, CUgraph graph, bool by_node)
 {
+    uint32_t stack = record_call_begin().stack;
     struct node_use rest = {0};
     size_t count;
     CUgraphNode *nodes = by_node ? list_nodes(graph, &count) : NULL;
@@ -290,7 +293,7 @@ static void read_graph(CUgraphExec ready, CUgraph graph, bool by_node)
     free(nodes);
     mutex_take(&lock, LOCK_GRAPHS);
     put(ready, NULL, rest);
-    touch_graph(ready);
+    touch_graph(ready, stack);
     mutex_give(&lock, LOCK_GRAPHS);
     if (!told)
         note_unknown();
@@ -341,10 +344,11 @@ void graphs_set_any_node(CUgraphExec ready, CUgraphNode node, const void *parame
 
 void graphs_launch(CUgraphExec ready)
 {
+    uint32_t stack = record_call_begin().stack;
     size_t cursor = 0;
 
     mutex_take(&lock, LOCK_GRAPHS);
-    touch_graph(ready);
+    touch_graph(ready, stack);
     /* A copy node reads its source anew at each launch. */
     const struct map *nodes = map_get(&executables, (uintptr_t)ready);
     for (const struct node_use *use; nodes && (use = map_next(nodes, &cursor));)
