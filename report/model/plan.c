@@ -194,7 +194,7 @@ static GArray *stretches_new(void)
 /* The request that ended the program counts as held for an instant, so that the plan aims at it. */
 static void add_failure(struct plan *plan, GArray *refused)
 {
-    const struct autopsy *failure = trace_fatal_failure(plan->space->trace);
+    const struct autopsy *failure = trace_uses(plan->space->trace)->failure;
 
     if (!failure || plan->space != (failure->of_tensor ? failure->space->tensors : failure->space))
         return;

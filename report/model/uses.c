@@ -215,6 +215,15 @@ static bool was_abandoned(const struct uses *uses, const struct block_history *h
             history->end > g_array_index(all, struct block_history, all->len - 1).start);
 }
 
+/* A program that allocates no more after a failure has not got over it, even if it exits with 0. */
+static const struct autopsy *final_failure(const struct trace *trace)
+{
+    const GPtrArray *autopsies = trace_failures(trace)->autopsies;
+    const struct autopsy *last = autopsies->len ? autopsies->pdata[autopsies->len - 1] : NULL;
+
+    return last && !last->later_allocations ? last : trace_fatal_failure(trace);
+}
+
 static bool finish(struct trace *trace, void *state, GError **error)
 {
     struct uses *uses = state;
@@ -225,7 +234,8 @@ static bool finish(struct trace *trace, void *state, GError **error)
         g_clear_pointer(&uses->histories, g_array_unref);
         return true;
     }
-    bool failed = trace_fatal_failure(trace);
+    uses->failure = final_failure(trace);
+    bool failed = uses->failure;
     const char *checkpoint = meta(trace, USE_CHECKPOINT_KEY);
     bool complete = strcmp(checkpoint, USE_AT_EXIT) == 0 || (*checkpoint && failed);
 

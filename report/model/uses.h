@@ -2,7 +2,7 @@
 #ifndef GPUHEAP_REPORT_MODEL_USES_H
 #define GPUHEAP_REPORT_MODEL_USES_H
 
-#include "report/model/pass.h"
+#include "report/model/autopsy.h"
 
 /* Allocations, frees and uses lie on one axis of *places*, on which no two of them coincide, even
  * where the clock gave them one time. A use takes up one place. */
@@ -63,7 +63,8 @@ struct uses {
     bool asked;           /* the run had the option */
     const char *withheld; /* why nothing can be concluded, as a clause; or NULL */
     bool cut_short;       /* the program failed or did not end, so later uses may be missing */
-    GArray *histories;    /* struct block_history, by id; NULL unless asked and not withheld */
+    const struct autopsy *failure; /* the out-of-memory that it gave up at, or NULL */
+    GArray *histories; /* struct block_history, by id; NULL unless asked and not withheld */
 
     /* The pass's own. */
     uint64_t place;

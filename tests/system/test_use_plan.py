@@ -216,6 +216,7 @@ def test_a_write_is_dead_only_if_all_of_it_is_written_over_unread(between, dead)
     [
         (300, "exit(1);", "That would have been enough for the request that failed, unless"),
         (300, "abort();", "That would have been enough for the request that failed, unless"),
+        (300, "exit(0);", "That would have been enough for the request that failed, unless"),
         (900, "exit(1);", "That would not have been enough"),
     ],
 )

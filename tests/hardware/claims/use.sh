@@ -11,6 +11,7 @@ all_seen() {
 }
 
 [ -x "$PROGRAMS/wasteful_steps" ] || skip "was built without nvcc"
+[ -z "$SIMULATED" ] || command -v cuobjdump >/dev/null || skip "the simulator needs cuobjdump"
 traced --track-use --cupti all "$PROGRAMS/wasteful_steps" >output.txt
 all_seen "the runtime's launches"
 expect "the achievable peak" "$(figure achievable_peak_bytes)" $((48 << 20))
