@@ -20,8 +20,9 @@ def test_pytorch_flushes_its_cache_before_anything_spills(allocator):
     result = gpuheap("run", *options, sys.executable, SOURCE / CLIENT, env=environment)
     assert result.stdout == "done\n"
     result = summary("t.sqlite")
-    spill = only(result["findings"], kind="spill")
-    assert line_of(CLIENT, "# spills") in [frame["line"] for frame in spill["stack"]]
+    spills = [each["stack"] for each in result["findings"] if each["kind"] == "spill"]
+    lines = {frame["line"] for stack in spills for frame in stack if frame["module"] == "<python>"}
+    assert line_of(CLIENT, "# spills") in lines and line_of(CLIENT, "large = ") not in lines
     assert 100 * MIB <= result["spilled_bytes"] <= 256 * MIB
     assert result["peak_reserved_bytes"] <= 256 * MIB < result["peak_tensor_bytes"]
     assert only(result["findings"], kind="out_of_memory")["autopsy"]["cause"] == "limit"
