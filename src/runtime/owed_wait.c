@@ -9,6 +9,7 @@
 #include "driver/driver.h"
 #include "driver/loader.h"
 #include "record/record.h"
+#include "runtime/relaxed.h"
 
 enum {
     FRESH = 1,      /* a free has returned, and no event stands for its wait yet */
@@ -163,6 +164,7 @@ void owed_wait_pay(void)
     if (!(state & OWED))
         return;
     GUEST_NO_CANCEL;
+    RELAX_CAPTURE_MODE; /* another thread may pay the same debt sooner, and begin its capture */
     bool was_inside = loader_inside;
     loader_inside = true;
 

@@ -1,5 +1,6 @@
 /* While any thread captures a graph in the global mode, many calls from other threads invalidate
- * that capture. A thread in the relaxed mode is exempt. */
+ * that capture, and so do the same calls from the capturing thread. Even reading a pool's attribute
+ * is one of them. A thread in the relaxed mode is exempt. */
 #ifndef GPUHEAP_RUNTIME_RELAXED_H
 #define GPUHEAP_RUNTIME_RELAXED_H
 

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "driver/driver.h"
 #include "runtime/heap.h"
+#include "runtime/relaxed.h"
 
 /* A pool that, as far as the trace knows, reserves something. */
 struct reserve {
@@ -32,6 +33,7 @@ static uint64_t ask(const struct reserve *reserve)
 {
     cuuint64_t bytes = 0;
 
+    RELAX_CAPTURE_MODE;
     if (reserve->pool)
         driver_get()->cuMemPoolGetAttribute(reserve->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                                             &bytes);
@@ -46,6 +48,7 @@ static void record(const struct record_call *call, struct reserve *reserve, uint
 {
     cuuint64_t threshold = INT64_MAX;
 
+    RELAX_CAPTURE_MODE;
     if (reserve->pool)
         driver_get()->cuMemPoolGetAttribute(reserve->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                                             &threshold);
@@ -114,6 +117,7 @@ void reserves_note_growth(const struct record_call *call, CUmemoryPool pool, int
         update_all_but(reserve);
         record(call, reserve, bytes, bytes > reserve->bytes ? took_ns : 0);
     }
+    reserves_any = reserves.count != 0; /* also for one of 0 bytes, which must be forgotten too */
     mutex_give(&lock, LOCK_RESERVES);
 }
 

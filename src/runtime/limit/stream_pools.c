@@ -26,6 +26,7 @@ static uint64_t attribute(CUmemoryPool pool, CUmemPool_attribute which)
 {
     cuuint64_t bytes = 0;
 
+    RELAX_CAPTURE_MODE;
     driver_get()->cuMemPoolGetAttribute(pool, which, &bytes);
     return bytes;
 }
@@ -34,9 +35,11 @@ static uint64_t graphs_reserved(int device)
 {
     cuuint64_t bytes = 0;
 
-    if (graphs[device].used)
-        driver_get()->cuDeviceGetGraphMemAttribute(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
-                                                   &bytes);
+    if (!graphs[device].used)
+        return 0;
+    RELAX_CAPTURE_MODE;
+    driver_get()->cuDeviceGetGraphMemAttribute(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
+                                               &bytes);
     return bytes;
 }
 
@@ -131,17 +134,19 @@ struct request {
     size_t bytes;
     CUstream stream; /* never 0 */
     CUmemoryPool pool;
-    __typeof__(limited_MemAllocAsync) *from_current; /* one of these two is set */
-    __typeof__(limited_MemAllocFromPoolAsync) *from_pool;
-    int device; /* the pool's, once it is known */
+    void *real;      /* the driver's entry point */
+    bool names_pool; /* which is cuMemAllocFromPoolAsync() */
+    int device;      /* the pool's, once it is known */
 };
 
 static CUresult forward(const struct request *request)
 {
-    return request->from_pool
-               ? request->from_pool(request->pointer, request->bytes, request->pool,
-                                    request->stream)
-               : request->from_current(request->pointer, request->bytes, request->stream);
+    __typeof__(limited_MemAllocFromPoolAsync) *from_pool = request->real;
+    __typeof__(limited_MemAllocAsync) *from_current = request->real;
+
+    return request->names_pool
+               ? from_pool(request->pointer, request->bytes, request->pool, request->stream)
+               : from_current(request->pointer, request->bytes, request->stream);
 }
 
 /* The most that the pool must grow by, unless its idle memory is in pieces. */
@@ -225,7 +230,7 @@ static CUresult allocate(struct request request)
 
     if (!request.pointer || !request.bytes || !runs_now(request.stream))
         return forward(&request);
-    if (request.from_current)
+    if (!request.names_pool)
         request.pool = current_pool(request.stream);
     if (!request.pool)
         return forward(&request);
@@ -241,27 +246,27 @@ static CUresult allocate(struct request request)
 CUresult limited_MemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream stream)
 {
     return allocate((struct request){pointer, bytes, stream ? stream : CU_STREAM_LEGACY,
-                                     .from_current = REAL(MemAllocAsync)});
+                                     .real = REAL(MemAllocAsync)});
 }
 
 CUresult limited_MemAllocAsync_ptsz(CUdeviceptr *pointer, size_t bytes, CUstream stream)
 {
     return allocate((struct request){pointer, bytes, stream ? stream : CU_STREAM_PER_THREAD,
-                                     .from_current = REAL(MemAllocAsync_ptsz)});
+                                     .real = REAL(MemAllocAsync_ptsz)});
 }
 
 CUresult limited_MemAllocFromPoolAsync(CUdeviceptr *pointer, size_t bytes, CUmemoryPool pool,
                                        CUstream stream)
 {
     return allocate((struct request){pointer, bytes, stream ? stream : CU_STREAM_LEGACY, pool,
-                                     .from_pool = REAL(MemAllocFromPoolAsync)});
+                                     REAL(MemAllocFromPoolAsync), true});
 }
 
 CUresult limited_MemAllocFromPoolAsync_ptsz(CUdeviceptr *pointer, size_t bytes, CUmemoryPool pool,
                                             CUstream stream)
 {
     return allocate((struct request){pointer, bytes, stream ? stream : CU_STREAM_PER_THREAD, pool,
-                                     .from_pool = REAL(MemAllocFromPoolAsync_ptsz)});
+                                     REAL(MemAllocFromPoolAsync_ptsz), true});
 }
 
 static CUresult queue_free(__typeof__(limited_MemFreeAsync) *real, CUdeviceptr pointer,

@@ -183,7 +183,7 @@ ENTRY(cuMemPoolTrimTo, , 11020, NEEDS_INIT, (CUmemoryPool pool, size_t keep), (p
     return CUDA_SUCCESS;
 }
 
-ENTRY(cuMemPoolSetAttribute, , 11020, NEEDS_INIT,
+ENTRY(cuMemPoolSetAttribute, , 11020, NEEDS_INIT | UNSAFE_IN_CAPTURE,
       (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), (pool, attribute, value))
 {
     REQUIRE(!handle_check(HANDLE_POOL, pool) && value);
@@ -209,7 +209,7 @@ ENTRY(cuMemPoolSetAttribute, , 11020, NEEDS_INIT,
     }
 }
 
-ENTRY(cuMemPoolGetAttribute, , 11020, NEEDS_INIT | READS,
+ENTRY(cuMemPoolGetAttribute, , 11020, NEEDS_INIT | READS | UNSAFE_IN_CAPTURE,
       (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), (pool, attribute, value))
 {
     cuuint64_t *bytes = value;
