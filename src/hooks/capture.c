@@ -5,6 +5,8 @@
 
 #include "base/spinlock.h"
 #include "driver/driver.h"
+#include "driver/loader.h"
+#include "hooks/graph_memory.h"
 #include "hooks/session.h"
 #include "runtime/owed_wait.h"
 
@@ -14,6 +16,7 @@ struct capture {
     struct account *paused;
     CUstream stream;
     CUcontext context;
+    CUgraph graph;
     pthread_t thread; /* tells per-thread streams apart */
     bool was_active;
 };
@@ -27,6 +30,17 @@ static CUcontext context_of(CUstream stream)
     CUcontext context;
 
     return driver_get()->cuStreamGetCtx(stream, &context) ? NULL : context;
+}
+
+CUgraph capture_graph(CUstream stream)
+{
+    /* By its symbol, since each version of cuda.h gives the plain name to another form. */
+    CUresult (*ask)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
+                    const CUgraphNode **, size_t *) = loader_next("cuStreamGetCaptureInfo_v2");
+    CUstreamCaptureStatus status;
+    CUgraph graph = NULL;
+
+    return ask && !ask(stream, &status, NULL, &graph, NULL, NULL) ? graph : NULL;
 }
 
 static void put(struct capture *capture)
@@ -64,6 +78,13 @@ static void finish(struct capture *capture)
     count--;
 }
 
+/* The driver has destroyed the capture's graph, and may give its handle to another. */
+static void fail(struct capture *capture)
+{
+    graph_memory_forget(capture->graph);
+    finish(capture);
+}
+
 struct capture *capture_begin(CUstream stream)
 {
     session_prepare();
@@ -86,6 +107,8 @@ struct capture *capture_begin(CUstream stream)
 
 CUresult capture_begun(struct capture *capture, CUresult result)
 {
+    if (capture && !result)
+        capture->graph = capture_graph(capture->stream);
     if (capture)
         (result ? finish : put)(capture);
     return result;
@@ -113,15 +136,16 @@ struct capture *capture_end(CUstream stream)
 
 CUresult capture_ended(struct capture *capture, CUresult result)
 {
+    if (capture && !result)
+        finish(capture);
     /* Some errors end the capture and some leave it open, so ask the stream which it was. */
-    if (capture)
-        (!result || (capture->was_active && !capture_active(capture->stream)) ? finish
-                                                                              : put)(capture);
+    else if (capture)
+        (capture->was_active && !capture_active(capture->stream) ? fail : put)(capture);
     return result;
 }
 
 void capture_forget_context(CUcontext context)
 {
     for (struct capture *capture; count && (capture = take(NULL, context));)
-        finish(capture);
+        fail(capture);
 }

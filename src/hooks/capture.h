@@ -15,6 +15,9 @@ CUresult capture_begun(struct capture *capture, CUresult result);
 /* Whether the stream is part of a capture, even an invalidated one. */
 bool capture_active(CUstream stream);
 
+/* The graph that the stream's capture builds, or NULL. */
+CUgraph capture_graph(CUstream stream);
+
 /* These bracket a call that ends any capture that began in the stream, if it succeeds. */
 struct capture *capture_end(CUstream stream);
 CUresult capture_ended(struct capture *capture, CUresult result);

@@ -5,7 +5,6 @@
 
 #include "base/lock_order.h"
 #include "base/map.h"
-#include "driver/loader.h"
 #include "hooks/capture.h"
 #include "hooks/ledger.h"
 #include "hooks/session.h"
@@ -146,21 +145,10 @@ void graph_memory_add_node(CUgraph graph, const void *node)
         adopt(graph, any_node->child);
 }
 
-static CUgraph graph_of_capture(CUstream stream)
-{
-    /* By its symbol, since each version of cuda.h gives the plain name to another form. */
-    CUresult (*ask)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
-                    const CUgraphNode **, size_t *) = loader_next("cuStreamGetCaptureInfo_v2");
-    CUstreamCaptureStatus status;
-    CUgraph graph = NULL;
-
-    return ask && !ask(stream, &status, NULL, &graph, NULL, NULL) ? graph : NULL;
-}
-
 void graph_memory_capture_alloc(const struct record_call *call, CUstream stream,
                                 CUdeviceptr address, uint64_t bytes, int device)
 {
-    add(graph_of_capture(stream), (struct node){address, bytes, call->stack, device});
+    add(capture_graph(stream), (struct node){address, bytes, call->stack, device});
 }
 
 /* The driver refuses any address but a graph's, so nothing is freed here. */
@@ -169,7 +157,7 @@ bool graph_memory_capture_free(CUresult *result, CUdeviceptr address, CUstream s
     if (!in_use() || !address || !capture_active(stream))
         return false;
     if (!(*result = driver_get()->cuMemFreeAsync(address, stream)))
-        graph_memory_add_free(graph_of_capture(stream), address);
+        graph_memory_add_free(capture_graph(stream), address);
     return true;
 }
 

@@ -57,6 +57,17 @@ def test_each_launch_allocates_and_frees_as_its_nodes_do():
     assert (result["unfreed_bytes"], result["findings"]) == (0, [])
 
 
+def test_a_failed_capture_leaves_no_nodes_to_a_later_graph():
+    result = run_case("captured_after_failures")
+    assert (result["peak_live_bytes"], result["allocations"]) == (32 * MIB, 32)
+
+
+@pytest.mark.parametrize("options", [[], ["--memory-limit", "900M"]])
+def test_asking_for_a_pools_reserve_breaks_no_capture(options):
+    (account,) = run_case("reserve_during_capture", *options)["accounts"]
+    assert account["pool_reserve_bytes"] + account["allocation_bytes"] == (768 + 64) * MIB
+
+
 def test_a_graph_that_is_never_launched_takes_nothing():
     assert run_case("never_launched")["peak_reserved_bytes"] == 2 * MIB
 

@@ -93,6 +93,40 @@ static void reserve(void)
     OK(cudaFree(allocate(128 * MIB)));
 }
 
+/* PyTorch's expandable segments grow like this during a capture, with no change of mode. */
+static void reserve_during_capture(void)
+{
+    cudaStream_t stream = new_stream(cudaStreamNonBlocking);
+    size_t available, total;
+
+    leave_a_reserve();
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(take(&(struct piece){VIRTUAL, 64 * MIB}));
+    OK(cudaMemGetInfo(&available, &total));
+    end_capture(stream, 0);
+    EXPECT(available <= total - (768 + 64) * MIB);
+}
+
+/* The driver destroys the graph of a capture that fails, and gives a later graph its handle. */
+static void captured_after_failures(void)
+{
+    cudaStream_t stream = new_stream(0);
+    void *block;
+
+    for (int i = 0; i < 32; i++) {
+        OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        OK(cudaMallocAsync(&block, 64 * MIB, stream));
+        EXPECT(cudaStreamSynchronize(stream));
+        EXPECT(cudaStreamEndCapture(stream, &(cudaGraph_t){NULL}));
+
+        OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        OK(cudaMallocAsync(&block, 32 * MIB, stream));
+        OK(cudaFreeAsync(block, stream));
+        OK(cudaGraphLaunch(end_capture(stream, 0), stream));
+    }
+    OK(cudaStreamSynchronize(stream));
+}
+
 static void reserve_then_full(void)
 {
     leave_a_reserve();
@@ -211,4 +245,5 @@ MAIN(CASE(captured, ""), CASE(captured_then_full, ""), CASE(by_node, ""), CASE(r
      CASE(never_launched, ""), CASE(reserve, ""), CASE(reserve_then_full, ""),
      CASE(default_threshold, ""), CASE(raised_threshold, ""), CASE(registered, ""),
      CASE(unseen, ""), CASE(unseen_then_full, ""), CASE(crowded_out, ""), CASE(neighbour, ""),
-     CASE(libraries, ""), CASE(code, ""))
+     CASE(libraries, ""), CASE(code, ""), CASE(reserve_during_capture, ""),
+     CASE(captured_after_failures, ""))
