@@ -37,6 +37,16 @@ def test_the_trace_says_how_each_block_was_used(case, pool):
     assert {size: (word, line) for size, word, line, _ in last_words} == expected
 
 
+def test_registered_memory_is_searched_only_where_it_can_be_read():
+    tracked("unreadable")
+    reasons = query(
+        """SELECT e.reason FROM events AS e JOIN allocations AS a ON a.id = e.allocation_id
+           WHERE e.kind = 'use' AND a.bytes > ?""",
+        MIB,
+    )
+    assert {("in_memory",), ("last_use",)} <= set(reasons)
+
+
 def test_escaped_blocks_get_no_finding_and_are_counted():
     tracked("escaped_at_peak")
     found = summary()

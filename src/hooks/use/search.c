@@ -103,9 +103,10 @@ void search_block(const struct history *history)
 {
     uint64_t skipped = -history->opened.address % WORD;
 
+    /* Registered memory is the program's own, to protect or unmap while the driver holds it. */
     if (blocks_any_judged() && history->opened.bytes > skipped)
         search(history->opened.address + skipped, history->opened.bytes - skipped, START_OF_BLOCK,
-               false);
+               history->opened.memory == MEMORY_REGISTERED);
 }
 
 void search_watch(uint64_t address)

@@ -3,6 +3,7 @@
  * Each block is known by its size, which holds the line that made it. For each, the program prints
  * that size, what the trace should say of it, and the line of its last use. */
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include "tests/programs/use/kit.h"
 
@@ -156,6 +157,22 @@ static CUgraphExec instantiated(CUgraph graph)
 
 #define REPLAY(ready) CHECK(cuGraphLaunch(ready, kit.stream))
 
+/* A copy node reads its source when the graph is launched. */
+static void copy_node(void)
+{
+    CUgraphExec ready;
+    CUgraph graph;
+    CUdeviceptr *table;
+    CHECK(cuMemAllocHost((void **)&table, 64));
+    memset(table, 0, 64);
+    CHECK(cuStreamBeginCapture(kit.stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CHECK(cuMemcpyHtoDAsync(other, table, 64, kit.stream));
+    CHECK(cuStreamEndCapture(kit.stream, &graph));
+    ready = instantiated(graph);
+    WITH(in_memory, table[5] = x; REPLAY(ready));
+    CHECK(cuMemFreeHost(table));
+}
+
 static void graphs(void)
 {
     CUgraphExecUpdateResultInfo outcome;
@@ -196,16 +213,7 @@ static void graphs(void)
     FREE(x);
     FREE(y);
 
-    /* A copy node reads its source when the graph is launched. */
-    CUdeviceptr *table;
-    CHECK(cuMemAllocHost((void **)&table, 64));
-    memset(table, 0, 64);
-    CHECK(cuStreamBeginCapture(kit.stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-    CHECK(cuMemcpyHtoDAsync(other, table, 64, kit.stream));
-    CHECK(cuStreamEndCapture(kit.stream, &graph));
-    ready = instantiated(graph);
-    WITH(in_memory, table[5] = x; REPLAY(ready));
-    CHECK(cuMemFreeHost(table));
+    copy_node();
 }
 
 static void tables(void)
@@ -281,12 +289,24 @@ static void escaped_at_peak(void)
     }
 }
 
+/* The driver holds the pages of registered memory, so the program may protect or unmap them. */
+static void unreadable(void)
+{
+    CUdeviceptr *table = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(cuMemHostRegister(table, 8192, CU_MEMHOSTREGISTER_DEVICEMAP));
+    mprotect((char *)table + 4096, 4096, PROT_NONE);
+    WITH(in_memory, table[0] = x; LAUNCH((uintptr_t)table, other));
+    munmap(table, 8192);
+    WITH(last_use, LAUNCH((uintptr_t)table, x));
+}
+
 int main(int count, char **words)
 {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         {"copies", copies}, {"launches", launches}, {"families", families}, {"graphs", graphs},
         {"tables", tables}, {"objects", objects}, {"missed", missed},
-        {"escaped_at_peak", escaped_at_peak}};
+        {"escaped_at_peak", escaped_at_peak}, {"unreadable", unreadable}};
 
     kit_start();
     ALLOC(other, MIB);
