@@ -62,6 +62,7 @@ static bool is_sticky(CUresult result)
     case CUDA_ERROR_EXTERNAL_DEVICE:
     case 226: /* CUDA_ERROR_CONTAINED, which CUDA 12.0 does not name */
     case 721: /* CUDA_ERROR_TENSOR_MEMORY_LEAK, likewise */
+    case 810: /* CUDA_ERROR_MPS_CLIENT_TERMINATED */
         return true;
     default:
         return false;

@@ -90,6 +90,12 @@ def test_a_tool_behind_gpuheap_sees_what_reaches_the_driver():
     assert hits() == [0, 1, 1]
 
 
+@pytest.mark.parametrize(("error", "hit"), [(600, 1), (700, 0), (226, 0), (721, 0), (810, 0)])
+def test_no_hit_hides_an_error_that_ends_the_context(error, hit):
+    run(ROUTES, "after_an_error", env=preloaded() | BEHIND | {"QUERY_ERROR": error})
+    assert hits() == [0, hit, hit]
+
+
 def test_a_newer_driver_is_served_while_its_functions_are_the_known_ones():
     result = run(ROUTES, "newer_version", env=preloaded() | BEHIND)
     assert result.stdout.startswith("cuMemFree 14000 0 cuMemFree_v2\n")

@@ -31,6 +31,15 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
     return result;
 }
 
+/* Gives the error in $QUERY_ERROR. */
+CUresult cuStreamQuery(CUstream stream)
+{
+    const char *error = getenv("QUERY_ERROR");
+
+    return error ? (CUresult)strtol(error, NULL, 10)
+                 : ((PFN_cuStreamQuery_v2000)in_driver("cuStreamQuery"))(stream);
+}
+
 static CUresult free_of_cuda_14(CUdeviceptr pointer)
 {
     void *(*plain_dlsym)(void *, const char *) = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.34");

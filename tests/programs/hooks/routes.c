@@ -212,6 +212,16 @@ static void newer_version(void)
     three_pairs(ask("cuMemAlloc", 14000, 0), ask("cuMemFree", 14000, 0));
 }
 
+static void after_an_error(void)
+{
+    finder *find = by_handle;
+
+    open_driver(RTLD_LOCAL);
+    start(find);
+    EXPECT(FIND(cuStreamQuery, , 2000)(NULL));
+    three_pairs(FIND(cuMemAlloc, _v2, 3020), FIND(cuMemFree, _v2, 3020));
+}
+
 static void only_count_devices(void)
 {
     finder *find = by_handle;
@@ -225,4 +235,4 @@ static void only_count_devices(void)
 MAIN(CASE(symbols, ""), CASE(local_handle, ""), CASE(global_scope, ""), CASE(old_lookup, ""),
      CASE(new_lookup, ""), CASE(allocated_unseen, ""), CASE(odd_questions, ""),
      CASE(errors_of_dlsym, ""), CASE(no_driver_yet, ""), CASE(versions, ""),
-     CASE(newer_version, ""), CASE(only_count_devices, ""))
+     CASE(newer_version, ""), CASE(only_count_devices, ""), CASE(after_an_error, ""))
