@@ -99,6 +99,15 @@ static void rdma_context(void)
     pairs_on(0);
 }
 
+static void another_devices_memory(void)
+{
+    static _Alignas(4096) char registers[4096];
+
+    churn();
+    OK(cuMemHostRegister(registers, sizeof(registers), CU_MEMHOSTREGISTER_IOMEMORY));
+    pairs_on(0);
+}
+
 static void rdma_library(void)
 {
     churn();
@@ -165,4 +174,4 @@ MAIN(CASE(legacy_stream, ""), CASE(other_stream, ""), CASE(pinned_memory_untouch
      CASE(after_a_reset, ""), CASE(after_a_capture, ""), CASE(ipc, ""), CASE(peer_access, ""),
      CASE(rdma_pointer, ""), CASE(rdma_context, ""), CASE(rdma_library, ""),
      CASE(query_before_later_work, ""), CASE(half_visible, ""), CASE(fault, ""),
-     CASE(exit_after_a_free, ""))
+     CASE(exit_after_a_free, ""), CASE(another_devices_memory, ""))

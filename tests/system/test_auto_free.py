@@ -131,6 +131,7 @@ def test_a_driver_without_context_events_makes_the_host_wait_for_other_streams()
         ("rdma_pointer", "cuPointerSetAttribute"),
         ("rdma_context", "RDMA"),
         ("rdma_library", "RDMA"),
+        ("another_devices_memory", "I/O memory"),
     ],
 )
 def test_frees_wait_once_others_can_see_the_device(name, reason):

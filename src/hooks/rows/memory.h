@@ -77,6 +77,8 @@
          UNMAP, address, bytes)                                                                    \
     HOOK(MemHostRegister, _v2, 6050, 0, (void *pointer, size_t bytes, unsigned flags),             \
          (pointer, bytes, flags),                                                                  \
+         BEFORE, if (flags & CU_MEMHOSTREGISTER_IOMEMORY)                                          \
+                     owed_wait_give_up("the program registers another device's I/O memory"),       \
          TRACK, flags & CU_MEMHOSTREGISTER_IOMEMORY ? 0 : (uintptr_t)pointer,                      \
          .memory = MEMORY_REGISTERED, .bytes = bytes)                                              \
     HOOK(MemHostUnregister, , 4000, 0, (void *pointer), (pointer),                                 \
