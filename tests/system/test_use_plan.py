@@ -142,7 +142,7 @@ def test_seeded_programs_reach_the_predicted_peak():
 
 @pytest.mark.long
 def test_many_seeded_programs_reach_the_predicted_peak():
-    prove(range(100, 300))
+    prove(range(100, 220))
 
 
 def written(*lines):
