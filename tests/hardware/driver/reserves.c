@@ -36,6 +36,20 @@ static uint64_t graph_reserve(void)
     return bytes;
 }
 
+/* What gpuheap may ask while a graph is captured. It asks for figures in the relaxed mode. */
+static void ask_during_capture(CUstream stream, CUmemoryPool pool)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    size_t free_bytes, total_bytes;
+
+    OK(cuStreamGetCtx(stream, &(CUcontext){NULL}));
+    OK(cuDeviceGetMemPool(&(CUmemoryPool){NULL}, 0));
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    EXPECT(!attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) && !graph_reserve());
+    OK(cuMemGetInfo(&free_bytes, &total_bytes));
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+}
+
 static void graph_upload(void)
 {
     cudaStream_t stream = new_stream(0);
@@ -48,8 +62,7 @@ static void graph_upload(void)
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     OK(cudaMallocAsync(&block, 70 * MIB, stream));
     OK(cudaFreeAsync(block, stream));
-    /* gpuheap may ask for both figures while a graph is captured. */
-    EXPECT(!attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) && !graph_reserve());
+    ask_during_capture(stream, pool);
     OK(cudaStreamEndCapture(stream, &graph));
     OK(cudaGraphInstantiate(&ready, graph, 0));
     EXPECT(!graph_reserve());
