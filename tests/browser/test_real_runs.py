@@ -31,13 +31,18 @@ def test_the_first_screen_shows_the_planted_line(name, open_run):
     place = f"{name}.cu:{line_of(f'examples/faults/{name}.cu', '// fault')}"
     finding = page.locator(f'.finding[data-kind="{name}"]')
     expect(page.locator("#simulated")).to_be_in_viewport()
-    expect(finding.locator("code")).to_be_in_viewport()
-    expect(finding.locator("code")).to_contain_text("// fault")
+    expect(finding.locator("code").first).to_be_in_viewport()
+    expect(finding.locator("code").first).to_contain_text("// fault")
     finding.get_by_text("Evidence").click()
     expect(page.locator("#detail-title")).to_have_text(place)
-    assert query("SELECT count(*), sum(iif(free_ns IS NULL, bytes, 0)) FROM allocations") == [
-        (value(page, "#allocations"), value(page, "#leaked"))
-    ]
+    ((count, unfreed),) = query(
+        "SELECT count(*), sum(iif(free_ns IS NULL, bytes, 0)) FROM allocations"
+    )
+    assert value(page, "#allocations") == count
+    if name == "out_of_memory":  # what was live at the failure is no leak
+        expect(page.locator("#leaked")).to_have_count(0)
+    else:
+        assert value(page, "#leaked") == unfreed
 
 
 def test_another_process_is_on_the_timeline_and_in_the_autopsy(open_file):

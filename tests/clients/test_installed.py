@@ -53,6 +53,9 @@ def test_examples_run_against_an_installed_copy(tmp_path):
 
 def test_the_header_declares_exactly_what_is_exported():
     declared = set(re.findall(r"^\w[\w ]*[ *](gpuheap_\w+)\(", HEADER, re.M))
+    # Those are private: the Python package comes with its own build of the library.
+    package = "".join(path.read_text() for path in (SOURCE / "python/gpuheap").glob("*.py"))
+    declared |= set(re.findall(r"\.(gpuheap_python_\w+)", package))
     assert set(re.findall(r" T (gpuheap_\w+)", run("nm", "-D", LIBRARY).stdout)) == declared
 
 

@@ -113,7 +113,9 @@ def each_case_in_each_mode():
             # Poison would touch every page of a full device.
             fills_device = case.program == "fit.shared" or "full_device" in case.name
             fills_device |= "fills" in case.marks
-            slow = mode in ("off", "arena-async", "arena-auto") or (mode == "poison" and fills_device)
+            slow = mode in ("off", "arena-async", "arena-auto") or (
+                mode == "poison" and fills_device
+            )
             slow |= mode != "default" and case.program in OTHER_BUILDS
             yield pytest.param(case, mode, marks=[pytest.mark.long] if slow else [])
 

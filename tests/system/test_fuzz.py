@@ -5,11 +5,16 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, run
+from harness import BUILD, SOURCE, configured, run
 
 SOURCES = {
     "options": ["src/base/[lmo]*.c", "src/base/environment.c"],
-    "spool": ["src/store/*.c", "src/base/message.c", "src/format/event.c", "tests/unit/store_producer.c"],
+    "spool": [
+        "src/store/*.c",
+        "src/base/message.c",
+        "src/format/event.c",
+        "tests/unit/store_producer.c",
+    ],
 }
 SANITIZE = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 
@@ -44,11 +49,11 @@ def build(name):
     if run("clang", *SANITIZE, "empty.c", status=None).returncode:
         pytest.skip("needs clang's libFuzzer (libclang-rt-dev)")
     sources = [path for pattern in SOURCES[name] for path in SOURCE.glob(pattern)]
-    libraries = run("pkg-config", "--cflags", "--libs", "sqlite3", "libdw", "glib-2.0").stdout
+    libraries = [*configured("COMMAND_CFLAGS"), *configured("COMMAND_LIBS")]
     includes = [f"-I{folder}" for folder in (SOURCE, SOURCE / "src", BUILD, BUILD / "src")]
     harness = SOURCE / "tests" / "fuzz" / f"{name}.c"
     flags = ["-g", "-D_GNU_SOURCE", *SANITIZE, *includes]
-    run("clang", *flags, harness, *sources, *libraries.split(), "-liberty", "-o", "fuzzer")
+    run("clang", *flags, harness, *sources, *libraries, "-o", "fuzzer")
 
 
 @pytest.mark.parametrize("seconds", [2, pytest.param(120, marks=pytest.mark.long)])

@@ -115,7 +115,7 @@ def complete(line):
         ("run --no-report autoupda", "autoupdate"),
         ("run ./app --fi", "<default>"),
         ("run --no-record ./app --free ", "<default>"),
-        ("export t.sqlite --format p", "perfetto pprof"),
+        ("export t.sqlite --format p", "perfetto pprof prometheus"),
         ("summary ", "<default>"),
         ("nonsense --", ""),
     ],

@@ -28,7 +28,9 @@ def test_a_folder_includes_only_those_above_it(folder):
     folders = next(folders for folders in LISTS if folder in folders)
     allowed = [f"{above}/" for above in folders[: folders.index(folder) + 1]]
     allowed += ALSO_ALLOWED.get(folder, [])
-    wrong = [f"{at}: {name}" for at, name in includes(folder) if not name.startswith(tuple(allowed))]
+    wrong = [
+        f"{at}: {name}" for at, name in includes(folder) if not name.startswith(tuple(allowed))
+    ]
     assert wrong == []
 
 

@@ -104,6 +104,7 @@ def test_every_command_that_the_help_lists_has_its_own():
         "check",
         "diff",
         "export",
+        "import",
         "replay",
         "top",
         "info",
