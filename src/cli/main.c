@@ -19,7 +19,7 @@ static const struct command {
     {"run", cmd_run, "run a program with the cache, record it, and write the report"},
     {"report", cmd_report, "make the HTML report of one or more traces"},
     {"summary", cmd_summary, "print the totals and findings, as text or JSON"},
-    {"check", cmd_check, "fail when the peak or the leaks are over a budget"},
+    {"check", cmd_check, "fail when the peak, the leaks or the growth are over a budget"},
     {"diff", cmd_diff, "show by site what changed between two runs"},
     {"export", cmd_export, "convert a trace for Perfetto, pprof and other tools"},
     {"import", cmd_import, "make a trace from a snapshot of PyTorch's memory"},

@@ -46,7 +46,7 @@ static void print_option(const struct option_spec *spec)
                spec->implied ? spec->implied : "");
     else
         fputs(head->str, stdout);
-    if (spec->initial)
+    if (spec->initial && !spec->implied)
         g_string_append_printf(help, " (default: %s)", spec->initial);
     print_wrapped(help->str);
 }

@@ -100,8 +100,8 @@ enum event_fold {
     X(CUPY, 2, "cupy")       \
     X(NVTX, 3, "nvtx") /* any cache that reports through NVTX's memory extension */
 
-/* Only device and pinned memory is ever cached. An array's or a virtual allocation's address is its
- * handle. */
+/* Only device, pitched and pinned memory is ever cached. An array's or a virtual allocation's
+ * address is its handle. */
 #define EVENT_MEMORIES(X)          \
     X(DEVICE, 0, "device")         \
     X(PINNED, 1, "pinned")         \
