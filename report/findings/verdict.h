@@ -1,4 +1,4 @@
-/* All that is concluded from an analysis. The summary, `run` and the page only show it. */
+/* The verdicts on an analysis. The summary, `run` and the page only show it. */
 #ifndef GPUHEAP_REPORT_FINDINGS_VERDICT_H
 #define GPUHEAP_REPORT_FINDINGS_VERDICT_H
 

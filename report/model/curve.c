@@ -8,11 +8,6 @@
     for (struct stretch * (name) = (struct stretch *)(array)->data; \
          (name) && (name) < (struct stretch *)(array)->data + (array)->len; (name)++)
 
-static int rising(const void *a, const void *b)
-{
-    return -falling(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static uint32_t index_of(const struct curve *curve, uint64_t place)
 {
     uint32_t low = 0, high = curve->count;
@@ -43,7 +38,7 @@ struct curve *curve_new(const GPtrArray *arrays)
             curve->places[all++] = stretch->from;
             curve->places[all++] = stretch->to;
         }
-    qsort(curve->places, all, sizeof(uint64_t), rising);
+    qsort(curve->places, all, sizeof(uint64_t), rising_numbers);
     for (size_t i = 0; i < all; i++)
         if (!curve->count || curve->places[i] != curve->places[curve->count - 1])
             curve->places[curve->count++] = curve->places[i];

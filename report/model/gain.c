@@ -1,6 +1,7 @@
 #include "report/model/gain.h"
 
 #include "report/model/pass.h"
+#include "report/model/table.h"
 
 #define SIZE_CLASSES 65 /* one for each doubling */
 #define SAMPLES 1001    /* the most calls that are kept for a class's median */
@@ -73,19 +74,12 @@ void gain_add_folded(struct trace *trace, const struct folded_total *total)
     count(total, trace_pass_state(trace, &gain_pass));
 }
 
-static int compare(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
 /* The lower one, since a call that lost its processor or warmed the driver up is only ever slow. */
 static uint64_t median(GArray *samples)
 {
     if (!samples)
         return 0;
-    g_array_sort(samples, compare);
+    g_array_sort(samples, rising_numbers);
     return g_array_index(samples, uint64_t, (samples->len - 1) / 2);
 }
 

@@ -176,11 +176,6 @@ static void check_floors(const struct growths *growths, const struct usage *usag
     add_growth(usage->space->trace, growth, growth.bytes, growth.last_ns - growth.first_ns);
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-    return falling(*(const uint64_t *)b, *(const uint64_t *)a);
-}
-
 /* The earliest slice from which most of those before `end` have survivors. */
 static int steady_start(const struct amount *slices, int end)
 {
@@ -211,7 +206,7 @@ static bool check_cohorts(struct trace *trace, const struct cohorts *cohorts, ui
     for (int i = start; i < end; i++)
         if (slices[i].blocks)
             sizes[filled++] = slices[i].bytes;
-    qsort(sizes, filled, sizeof(*sizes), compare_sizes);
+    qsort(sizes, filled, sizeof(*sizes), rising_numbers);
     typical = filled ? sizes[filled / 2] : 0;
     for (int i = start; i < end; i++) {
         if (slices[i].bytes / 4 <= typical) {

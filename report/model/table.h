@@ -36,4 +36,10 @@ static inline int falling(uint64_t a, uint64_t b)
     return (a < b) - (a > b);
 }
 
+/* For qsort() and g_array_sort() on uint64_t: the smaller comes first. */
+static inline int rising_numbers(const void *a, const void *b)
+{
+    return falling(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
 #endif

@@ -4,7 +4,6 @@
 
 struct tensor_kinds {
     struct map splits;       /* struct peak_split, by the index of the space */
-    struct map usages;       /* uint64_t[TENSOR_KINDS], the bytes made of each kind, by usage */
     uint32_t failed_stretch; /* the latest in which the framework ran out of memory, or 0 */
 };
 
@@ -85,12 +84,8 @@ static void assign_kind(struct tensor_kinds *kinds, struct block *tensor,
                         const struct stack_traits *freer, bool in_range)
 {
     const struct space *space = tensor->usage->space;
-    uint64_t *made = map_get(&kinds->usages, (uintptr_t)tensor->usage);
 
-    if (!made)
-        table_put(&kinds->usages, (uintptr_t)tensor->usage, made = g_new0(uint64_t, TENSOR_KINDS));
     tensor->kind = judge(kinds, tensor, freer);
-    made[tensor->kind] += tensor->bytes;
     if (in_range && (tensor->id <= space->peak_event || tensor->alloc_ns < space->trace->since_ns))
         split_of(kinds, space)->bytes[tensor->kind] += tensor->bytes;
 }
@@ -136,19 +131,6 @@ static void clear(void *state)
     struct tensor_kinds *kinds = state;
 
     table_free_values(&kinds->splits);
-    table_free_values(&kinds->usages);
-}
-
-enum tensor_kind usage_main_kind(const struct usage *usage)
-{
-    const struct tensor_kinds *kinds = trace_pass_state(usage->space->trace, &tensor_kinds_pass);
-    const uint64_t *made = map_get(&kinds->usages, (uintptr_t)usage);
-    enum tensor_kind most = TENSOR_OTHER;
-
-    for (int kind = 0; made && kind < TENSOR_KINDS; kind++)
-        if (made[kind] > made[most])
-            most = kind;
-    return most;
 }
 
 const struct peak_split *space_peak_split(const struct space *space)

@@ -33,9 +33,6 @@ const char *tensor_kind_words(enum tensor_kind kind);
 
 /* A tensor's `kind` is set for the passes after this one: when it is freed, or else at the end. */
 
-/* After the scan: the kind that most bytes of a stack's tensors were. */
-enum tensor_kind usage_main_kind(const struct usage *usage);
-
 /* After the scan, for a space of tensors. NULL if the peak's owners were folded away. */
 const struct peak_split *space_peak_split(const struct space *space);
 

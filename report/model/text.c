@@ -87,14 +87,24 @@ struct figure text_percent(uint64_t part, uint64_t whole)
     return figure;
 }
 
-struct figure text_bytes_change(uint64_t old, uint64_t new)
+static struct figure change(uint64_t old, uint64_t new, struct figure (*format)(uint64_t))
 {
     struct figure figure = {"0"};
 
     if (new != old)
         g_snprintf(figure.s, sizeof(figure.s), "%c%s", new > old ? '+' : '-',
-                   text_bytes(new > old ? new - old : old - new).s);
+                   format(new > old ? new - old : old - new).s);
     return figure;
+}
+
+struct figure text_bytes_change(uint64_t old, uint64_t new)
+{
+    return change(old, new, text_bytes);
+}
+
+struct figure text_number_change(uint64_t old, uint64_t new)
+{
+    return change(old, new, text_number);
 }
 
 static bool disturbs_display(gunichar c)

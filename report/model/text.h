@@ -16,6 +16,7 @@ struct figure text_number(uint64_t number);                  /* "12,345" */
 struct figure text_count(uint64_t number, const char *noun); /* "1 block", "2 blocks" */
 struct figure text_percent(uint64_t part, uint64_t whole);   /* "42%"; 0 and 100 only if exact */
 struct figure text_bytes_change(uint64_t old, uint64_t new); /* "+1.50 GiB", "0" */
+struct figure text_number_change(uint64_t old, uint64_t new); /* "-1,200", "0" */
 
 /* Valid UTF-8 in which malformed bytes, control characters and direction overrides have become
  * U+FFFD. NULL gives an empty string. Caller frees. */

@@ -6,16 +6,6 @@
 
 #define ROWS_SHOWN 20
 
-static struct figure count_change(uint64_t old, uint64_t new)
-{
-    struct figure figure = {"0"};
-
-    if (new != old)
-        g_snprintf(figure.s, sizeof(figure.s), "%c%s", new > old ? '+' : '-',
-                   text_number(new > old ? new - old : old - new).s);
-    return figure;
-}
-
 static void add_bytes(struct grid *grid, const char *name, uint64_t old, uint64_t new)
 {
     GRID_ROW(grid, name, text_bytes(old).s, text_bytes(new).s, text_bytes_change(old, new).s);
@@ -23,7 +13,7 @@ static void add_bytes(struct grid *grid, const char *name, uint64_t old, uint64_
 
 static void add_count(struct grid *grid, const char *name, uint64_t old, uint64_t new)
 {
-    GRID_ROW(grid, name, text_number(old).s, text_number(new).s, count_change(old, new).s);
+    GRID_ROW(grid, name, text_number(old).s, text_number(new).s, text_number_change(old, new).s);
 }
 
 static char *row_label(const struct diff_row *row)
@@ -43,7 +33,7 @@ static void add_row(struct grid *grid, const struct diff_row *row)
     GRID_ROW(grid, text_bytes_change(row->old.at_peak.bytes, row->new.at_peak.bytes).s,
              tensors ? text_bytes_change(row->old.unfreed.bytes, row->new.unfreed.bytes).s
                      : text_bytes_change(row->old.leaked.bytes, row->new.leaked.bytes).s,
-             count_change(row->old.allocated.blocks, row->new.allocated.blocks).s,
+             text_number_change(row->old.allocated.blocks, row->new.allocated.blocks).s,
              text_bytes_change(row->old.allocated.bytes, row->new.allocated.bytes).s, label);
 }
 

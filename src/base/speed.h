@@ -6,9 +6,6 @@
 #define FAST_PATH __attribute__((flatten))
 #define SLOW_PATH __attribute__((noinline))
 
-/* A fast path too, but kept out of a faster one that calls it, which then saves no registers. */
-#define LOCKED_PATH FAST_PATH SLOW_PATH
-
 /* The address of a thread's variable. A shared library makes a call to find that, and without this
  * the compiler repeats the call at each use. */
 #define THREAD_ADDRESS(variable)                      \

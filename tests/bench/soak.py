@@ -15,7 +15,7 @@ STAGES = 10
 LOOKS = 200
 KIB, MIB = 2**10, 2**20
 # Half way, the trace has long been at its limit. From then on, flat means within this much.
-SETTLED = 5
+WARMED_UP = 5
 ALLOWED_PART, ALLOWED_BYTES = 0.15, 2 * MIB
 
 
@@ -86,7 +86,7 @@ def soak(build: Path, folder: Path, events: int, limit: str) -> list[list[int]]:
             for stage in range(1, STAGES + 1):
                 print(events // STAGES, file=server.stdin, flush=True)
                 server.stdout.readline()
-                if stage == SETTLED:
+                if stage == WARMED_UP:
                     await_look(metrics, follower)
                 pids = [program, writer_of(Path(f"{trace}.spool")), follower.pid]
                 rows.append([peak_memory(pid) for pid in pids])
@@ -118,8 +118,8 @@ def main() -> None:
     names = ["program", "writer", "follower"]
     growing = [
         name
-        for name, settled, last in zip(names, rows[SETTLED - 1], rows[-1], strict=True)
-        if last > settled * (1 + ALLOWED_PART) + ALLOWED_BYTES
+        for name, warm, last in zip(names, rows[WARMED_UP - 1], rows[-1], strict=True)
+        if last > warm * (1 + ALLOWED_PART) + ALLOWED_BYTES
     ]
     if growing:
         sys.exit(f"not flat: the {' and the '.join(growing)}")

@@ -32,14 +32,14 @@ def choose(page, group, label):
     page.locator(group).get_by_label(label, exact=True).check()
 
 
-def settle(page):
+def wait_for_paint(page):
     """Waits until the canvases have been redrawn."""
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
 def painted(page, canvas, color):
     """How many pixels of a canvas have one of the theme's colours, and the box around them."""
-    settle(page)
+    wait_for_paint(page)
     return page.locator(canvas).evaluate(
         """(canvas, name) => {
             const hex = getComputedStyle(canvas).getPropertyValue("--" + name).trim();
@@ -66,7 +66,7 @@ def painted(page, canvas, color):
 
 def spot(page, canvas, time, y=150):
     """Where a time of trace.sqlite is on a plot that shows all of it."""
-    settle(page)
+    wait_for_paint(page)
     ((end,),) = query("SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'end_ns'")
     width = page.locator(canvas).bounding_box()["width"] - PLOT_LEFT - PLOT_RIGHT
     return {"x": PLOT_LEFT + width * time / end, "y": y}

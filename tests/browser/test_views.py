@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from browser.pages import PLOT_TOP, choose, live_by_line, painted, peak, rows, settle, spot, value
+from browser.pages import PLOT_TOP, choose, live_by_line, painted, peak, rows, wait_for_paint, spot, value
 from browser.traces import BAD_FREE, CONTEXT_BYTES, DOUBLE, GIB, MIB, MS, Trace, busy_program
 from harness import query
 from playwright.sync_api import expect
@@ -78,7 +78,7 @@ def test_the_timeline_explains_all_that_the_device_holds(page):
             WHERE kind LIKE 'driver%' AND device = 0 AND memory != 'pinned' AND time_ns < {time}"""
     )
     page.hover("#timeline-plot", position=spot(page, "#timeline-plot", time))
-    names = ("live", "outside", "rounding", "locked", "cached", "besides")
+    names = ("live", "outside", "rounding", "locked", "cached", "others")
     layers = {name: value(page, f'#tip [data-layer="{name}"] b') for name in names}
     assert layers["live"] + layers["outside"] == live
     assert (layers["outside"], layers["locked"]) == (48 * MIB, 120 * MIB)
@@ -86,7 +86,7 @@ def test_the_timeline_explains_all_that_the_device_holds(page):
     for name in names:
         assert painted(page, "#timeline-plot", name)["count"] > 500, name
     choose(page, "#layers", "Live")
-    assert painted(page, "#timeline-plot", "besides")["count"] == 0
+    assert painted(page, "#timeline-plot", "others")["count"] == 0
 
 
 def test_a_chosen_moment_drives_the_flame_graph_and_the_map(page):
@@ -312,7 +312,7 @@ def test_a_narrow_window_never_scrolls_sideways(trace, open_report):
     trace.run_out(8 * GIB, trace.site("grow", 80))
     page = open_report(trace.write(), width=360)
     page.get_by_label("Evidence: Leak").click()
-    settle(page)
+    wait_for_paint(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

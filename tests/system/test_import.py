@@ -15,7 +15,7 @@ BASE = 0x7F0000000000
 TENSORS = "SELECT address - ?, bytes, free_ns IS NOT NULL FROM suballocations ORDER BY id"
 
 
-def frames(line, file="/work/train.py"):
+def frames(line, file="/project/train.py"):
     return [{"name": "step", "filename": file, "line": line}]
 
 
@@ -108,7 +108,7 @@ def test_devices_are_merged_by_time_and_windows_paths_are_understood():
     assert query(
         "SELECT device, alloc_ns / 1000, file FROM suballocations"
         " JOIN sites USING (stack_id) ORDER BY id"
-    ) == [(1, 0, "/work/train.py"), (0, 20, "D:/work/a.py")]
+    ) == [(1, 0, "/project/train.py"), (0, 20, "D:/project/a.py")]
 
 
 def test_a_backward_pass_with_native_frames_gets_the_line_that_began_it():

@@ -10,30 +10,30 @@ enum way {
     WAYS
 };
 
-static int loans;
+static int outstanding;
 
-static void *lend(size_t bytes, void *memory)
+static void *hand_out(size_t bytes, void *memory)
 {
     (void)bytes;
-    loans++;
+    outstanding++;
     return memory;
 }
 
 static void take_back(void *ptr, void *memory)
 {
     ck_assert_ptr_eq(ptr, memory);
-    loans--;
+    outstanding--;
 }
 
 static gpuheap_status make(gpuheap_array **array, enum way way, void *memory, size_t bytes)
 {
     gpuheap_storage storage = {.base_data = way == AS_BASE_DATA ? memory : NULL,
-                               .allocator = &(gpuheap_allocator){lend, take_back, memory}};
+                               .allocator = &(gpuheap_allocator){hand_out, take_back, memory}};
 
     return gpuheap_array_create(array, F32S(SHAPE(bytes / 4), .nbytes = bytes), &storage);
 }
 
-/* Makes an array and releases it. Whatever the status, an allocator must have been paid back. */
+/* Makes an array and releases it. Whatever the status, an allocator must have its memory back. */
 static gpuheap_status try_on(enum way way, void *memory, size_t bytes)
 {
     gpuheap_array *array;
@@ -41,7 +41,7 @@ static gpuheap_status try_on(enum way way, void *memory, size_t bytes)
 
     if (!status)
         OK(gpuheap_array_release(array));
-    ck_assert_int_eq(loans, 0);
+    ck_assert_int_eq(outstanding, 0);
     return status;
 }
 

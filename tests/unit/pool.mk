@@ -1,5 +1,5 @@
 # The pool over a mock back end and a mock recorder, and src/base.
-POOL_MOCK_FILES = tests/unit/pool_mock.c tests/unit/pool_mock.h
+POOL_MOCK_FILES = tests/unit/pool_mock.c tests/unit/pool_mock.h tests/unit/pool_mock_observer.c
 POOL_MODEL_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
 
 if HAVE_CHECK
@@ -9,7 +9,7 @@ POOL_TEST_LIBS = tests/unit/libpool_mock.la $(UNIT_CORE_LIBS)
 
 POOL_TESTS = tests/unit/base_map tests/unit/base_options tests/unit/base_output \
 	tests/unit/pool_arena tests/unit/pool_blocks tests/unit/pool_common tests/unit/pool_observed \
-	tests/unit/pool_model tests/unit/base_address_tree tests/unit/record_live
+	tests/unit/pool_contexts tests/unit/pool_model tests/unit/base_address_tree tests/unit/record_live
 check_PROGRAMS += $(POOL_TESTS)
 TESTS += $(POOL_TESTS)
 tests_unit_base_address_tree_LDADD = $(UNIT_LIBS) src/libbase.la
@@ -20,7 +20,8 @@ tests_unit_base_output_LDADD = $(UNIT_LIBS) src/libbase.la
 tests_unit_pool_arena_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_blocks_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_common_LDADD = $(POOL_TEST_LIBS)
-tests_unit_pool_common_LDFLAGS = -Wl,--wrap=spinlock_nap
+tests_unit_pool_contexts_LDADD = $(POOL_TEST_LIBS)
+tests_unit_pool_contexts_LDFLAGS = -Wl,--wrap=spinlock_nap
 tests_unit_pool_observed_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDADD = $(POOL_TEST_LIBS)
 tests_unit_pool_model_LDFLAGS = $(POOL_MODEL_WRAPS)

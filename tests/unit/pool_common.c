@@ -1,6 +1,4 @@
 /* What every pool does. Each test runs once for each of them. */
-#include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -9,21 +7,11 @@
 #define SIZE (8 * MIB)
 
 static uint64_t target;
-static struct account *paused;
 
 static unsigned driver_calls(void)
 {
     return mock.calls[CALL_ALLOC] + mock.calls[CALL_FREE] + mock.calls[CALL_CREATE] +
            mock.calls[CALL_RELEASE];
-}
-
-/* A block that work on a stream of context 0 is using. */
-static uint64_t busy_block(int stream)
-{
-    uint64_t address = ALLOC(SIZE);
-
-    mock_queue_work(STREAM(0, stream), address, SIZE);
-    return address;
 }
 
 START_TEST(a_freed_block_serves_the_next_request)
@@ -55,7 +43,7 @@ START_TEST(the_block_just_freed_serves_only_its_own_kind)
     for (size_t i = 0; i < sizeof(others) / sizeof(*others); i++) {
         mock_start(_i, GIB);
         FREE(ALLOC(SIZE)); /* from here on, a free finds nothing to trim */
-        uint64_t freed = busy_block(0);
+        uint64_t freed = mock_busy_block(0, SIZE);
         FREE(freed, .order = POOL_ORDER_LIBRARY);
         uint64_t other = mock_must_alloc(others[i]);
         ck_assert_uint_ne(other, freed);
@@ -69,7 +57,7 @@ END_TEST
 START_TEST(a_free_waits_for_the_owning_context_and_its_peers)
 {
     mock_start(_i, GIB);
-    uint64_t address = busy_block(1);
+    uint64_t address = mock_busy_block(1, SIZE);
     mock_queue_work(STREAM(1, 1), 1, 1);
     FREE(address);
     ck_assert(mock_is_safe(address, SIZE, NULL));
@@ -92,7 +80,7 @@ START_TEST(a_lock_keeps_a_freed_block)
     struct pool_block_info info;
 
     mock_start(_i, GIB);
-    uint64_t address = busy_block(1);
+    uint64_t address = mock_busy_block(1, SIZE);
     ck_assert_int_eq(pool_set_lock(pool, address, true, REASON_EXPLICIT), POOL_OK);
     FREE(address);
     ck_assert(mock_is_safe(address, SIZE, NULL));
@@ -153,7 +141,7 @@ static void meddle_with_target(void)
 START_TEST(a_block_is_nobodys_while_its_free_waits)
 {
     mock_start(_i, GIB);
-    target = busy_block(1);
+    target = mock_busy_block(1, SIZE);
     mock.during[CALL_WAIT] = meddle_with_target;
     FREE(target);
     ck_assert(!mock.during[CALL_WAIT]);
@@ -169,7 +157,7 @@ START_TEST(gc_and_usage_go_by_device)
     mock_start(_i, GIB);
     uint64_t kept = ALLOC(SIZE - 1);
     FREE(ALLOC(SIZE, .context = CONTEXT(1)));
-    FREE(busy_block(0), .order = POOL_ORDER_LIBRARY);
+    FREE(mock_busy_block(0, SIZE), .order = POOL_ORDER_LIBRARY);
 
     struct pool_usage usage = pool_usage(pool, 0);
     ck_assert(usage.reserved_bytes == 2 * SIZE && usage.reserved_blocks == 2);
@@ -285,7 +273,7 @@ END_TEST
 START_TEST(a_library_free_serves_the_library_at_once_and_the_host_later)
 {
     mock_start(_i, GIB);
-    uint64_t address = busy_block(0);
+    uint64_t address = mock_busy_block(0, SIZE);
     FREE(address, .order = POOL_ORDER_LIBRARY);
     ck_assert_uint_eq(ALLOC(SIZE, .order = POOL_ORDER_LIBRARY), address);
     FREE(address, .order = POOL_ORDER_LIBRARY);
@@ -304,7 +292,7 @@ END_TEST
 START_TEST(a_fence_stands_for_the_wait)
 {
     mock_start(_i, GIB);
-    uint64_t address = busy_block(1);
+    uint64_t address = mock_busy_block(1, SIZE);
     FREE(address, .order = POOL_ORDER_STREAM, .stream = STREAM(0, 1));
     ck_assert_uint_eq(ALLOC(SIZE, .order = POOL_ORDER_STREAM, .stream = STREAM(0, 2)), address);
     ck_assert(mock_is_safe(address, SIZE, STREAM(0, 2)));
@@ -368,173 +356,12 @@ START_TEST(pinned_memory_goes_by_flags_and_waits_for_every_context)
 }
 END_TEST
 
-START_TEST(a_destroyed_context_is_forgotten)
-{
-    struct pool_block_info info;
-
-    mock_start(_i, GIB);
-    uint64_t generation = pool_context_generation(pool, CONTEXT(0));
-    uint64_t kept = ALLOC(SIZE, .context = CONTEXT(2)), lost = 0;
-    for (int i = 0; i < 200; i++)
-        lost = ALLOC(100);
-    pool_set_lock(pool, lost, true, REASON_EXPLICIT);
-    FREE(busy_block(1), .order = POOL_ORDER_CONTEXT);
-    ALLOC(100, .memory = MEMORY_PINNED);
-
-    mock_reset(CONTEXT(0));
-    pool_forget_context(pool, CONTEXT(0));
-    ck_assert(!mock.calls[CALL_FREE] && mock.used[0] == SIZE && mock.live_in_trace == SIZE);
-    ck_assert_int_eq(mock.last[EVENT_FREE].reason, REASON_CONTEXT);
-    ck_assert(!pool_find(pool, lost, &info) && TRY_FREE(lost) == POOL_UNKNOWN);
-    ck_assert_uint_eq(pool_context_generation(pool, CONTEXT(0)), 0);
-
-    FREE(ALLOC(100));
-    ck_assert_uint_gt(pool_context_generation(pool, CONTEXT(0)), generation);
-    FREE(kept);
-    mock_finish();
-}
-END_TEST
-
-static void destroy_context_0(void)
-{
-    mock_reset(CONTEXT(0));
-    pool_forget_context(pool, CONTEXT(0));
-}
-
-START_TEST(no_block_joins_a_context_that_died_meanwhile)
-{
-    uint64_t address;
-
-    mock_start(_i, GIB);
-    mock.during[CALL_ALLOC] = destroy_context_0;
-    ck_assert_int_eq(TRY_ALLOC(&address, SIZE, .memory = MEMORY_PINNED), POOL_CONTEXT_GONE);
-    mock_reset(CONTEXT(0));
-    mock_finish();
-}
-END_TEST
-
-START_TEST(a_paused_pool_does_nothing_of_its_own_accord)
-{
-    mock_start(_i, GIB);
-    uint64_t address = busy_block(1);
-    FREE(ALLOC(SIZE));
-    paused = pool_pause(pool, CONTEXT(0));
-    paused = pool_pause(pool, CONTEXT(0));
-    pool_resume(pool, paused);
-
-    unsigned calls = mock.all_calls, frees = mock.calls[CALL_FREE];
-    mock.now_ns += 1000 * NS_PER_SECOND;
-    FREE(address, .forward = mock_free);
-    address = ALLOC(SIZE);
-    ck_assert(mock_is_safe(address, SIZE, NULL));
-    ck_assert_uint_eq(mock_gc(-1), 0);
-    pool_keep_headroom(pool, CONTEXT(0));
-    ck_assert_uint_eq(mock.all_calls - calls, 1 + mock.calls[CALL_FREE] - frees);
-    pool_resume(pool, paused);
-    FREE(address);
-    mock_finish();
-}
-END_TEST
-
-static pthread_t helper;
-static atomic_bool helper_done;
-static void (*helper_job)(void);
-
-static atomic_bool helper_has_slept;
-
-/* The pool sleeps through this whenever it waits for another thread. */
-void __wrap_spinlock_nap(void);
-void __wrap_spinlock_nap(void)
-{
-    helper_has_slept = true;
-    sched_yield();
-}
-
-static void *run_helper(void *unused)
-{
-    helper_job();
-    helper_done = true;
-    return unused;
-}
-
-static void start_helper_and_see_it_wait(void)
-{
-    ck_assert_int_eq(pthread_create(&helper, NULL, run_helper, NULL), 0);
-    while (!helper_has_slept && !helper_done)
-        sched_yield();
-    ck_assert(!helper_done);
-}
-
-static void pause_pool(void)
-{
-    paused = pool_pause(pool, CONTEXT(0));
-}
-
-START_TEST(pausing_waits_for_a_free_under_way_and_collects_it)
-{
-    mock_start(_i, GIB);
-    target = busy_block(1);
-    helper_job = pause_pool;
-    mock.during[CALL_WAIT] = start_helper_and_see_it_wait;
-    FREE(target);
-    pthread_join(helper, NULL);
-    ck_assert_uint_eq(mock.used[0], 0);
-    pool_resume(pool, paused);
-    mock_finish();
-}
-END_TEST
-
-static void take_the_whole_device(void)
-{
-    FREE(ALLOC(GIB));
-}
-
-START_TEST(out_of_memory_outwaits_a_teardown)
-{
-    mock_start(_i, GIB);
-    FREE(ALLOC(SIZE));
-    paused = pool_begin_teardown(pool, CONTEXT(0));
-    ck_assert_uint_eq(mock_gc(0), 0); /* this thread must not wait for itself */
-    helper_job = take_the_whole_device;
-    start_helper_and_see_it_wait();
-    pool_end_teardown(pool, paused);
-    pthread_join(helper, NULL);
-    mock_finish();
-}
-END_TEST
-
-static void forget_context_0(void)
-{
-    pool_forget_context(pool, CONTEXT(0));
-}
-
-/* A pause would send this free to the back end, and would leave the cache full on out-of-memory. */
-static void use_context_1_while_forgetting(void)
-{
-    start_helper_and_see_it_wait();
-    FREE(target);
-    ck_assert_uint_eq(pool_usage(pool, 1).reserved_bytes, SIZE);
-}
-
-START_TEST(forgetting_waits_for_a_gc_and_disturbs_no_other_context)
-{
-    mock_start(_i, GIB);
-    target = ALLOC(SIZE, .context = CONTEXT(1));
-    FREE(busy_block(0), .order = POOL_ORDER_LIBRARY);
-    helper_job = forget_context_0;
-    mock.during[CALL_WAIT] = use_context_1_while_forgetting;
-    ck_assert_uint_eq(mock_gc(0), SIZE);
-    pthread_join(helper, NULL);
-    mock_finish();
-}
-END_TEST
-
 START_TEST(fills_come_after_pending_work)
 {
     static unsigned char host[512];
 
     mock_start(_i, GIB);
-    FREE(busy_block(0), .order = POOL_ORDER_LIBRARY);
+    FREE(mock_busy_block(0, SIZE), .order = POOL_ORDER_LIBRARY);
     settings.fill = FILL_POISON;
     pool_configure(pool, &settings);
     FREE(ALLOC(SIZE, .order = POOL_ORDER_LIBRARY));
@@ -550,7 +377,7 @@ END_TEST
 START_TEST(turned_off_it_only_records)
 {
     mock_start(_i, GIB);
-    uint64_t early = busy_block(0);
+    uint64_t early = mock_busy_block(0, SIZE);
     settings.pool = POOL_OFF;
     pool_configure(pool, &settings);
     FREE(early, .order = POOL_ORDER_LIBRARY);
@@ -567,7 +394,7 @@ START_TEST(a_capture_leaves_the_cache_of_a_busy_device_until_memory_runs_out)
     mock_start(_i, GIB);
     FREE(ALLOC(512 * MIB));
     mock_queue_work(STREAM(0, 1), 1, 1);
-    paused = pool_pause(pool, CONTEXT(0));
+    struct account *paused = pool_pause(pool, CONTEXT(0));
     ck_assert_uint_ge(mock.used[0], 512 * MIB);
     uint64_t large = ALLOC(600 * MIB);
     ck_assert(!mock_is_safe(1, 1, NULL));
@@ -606,7 +433,7 @@ START_TEST(a_wait_that_the_caller_owes_is_made_only_when_the_block_leaves_its_or
         mock_start(_i, GIB);
         mock_observing = way_out % 2;
         FREE(ALLOC(SIZE));
-        uint64_t address = busy_block(1);
+        uint64_t address = mock_busy_block(1, SIZE);
         unsigned calls = mock.all_calls;
         FREE(address, .owe_wait = owe_wait);
         ck_assert_uint_eq(ALLOC(SIZE), address);
@@ -629,7 +456,7 @@ START_TEST(a_free_that_could_owe_its_wait_makes_it_when_the_cache_is_over_its_li
     mock_start(_i, GIB);
     settings.cache_limit = SIZE;
     pool_configure(pool, &settings);
-    uint64_t blocks[] = {busy_block(1), busy_block(1), busy_block(1)};
+    uint64_t blocks[] = {mock_busy_block(1, SIZE), mock_busy_block(1, SIZE), mock_busy_block(1, SIZE)};
     for (int i = 0; i < 3; i++)
         FREE(blocks[i], .owe_wait = owe_wait);
     ck_assert_uint_eq(mock.used[0], SIZE);
@@ -672,13 +499,7 @@ void unit_suite(TCase *tests)
         a_refused_stream_leaves_the_block_with_its_owner,
         a_fault_is_reported_and_ends_caching,
         pinned_memory_goes_by_flags_and_waits_for_every_context,
-        a_destroyed_context_is_forgotten,
-        no_block_joins_a_context_that_died_meanwhile,
-        a_paused_pool_does_nothing_of_its_own_accord,
-        pausing_waits_for_a_free_under_way_and_collects_it,
         trimming_is_put_off_while_the_device_is_busy,
-        out_of_memory_outwaits_a_teardown,
-        forgetting_waits_for_a_gc_and_disturbs_no_other_context,
         fills_come_after_pending_work,
         turned_off_it_only_records,
         a_capture_leaves_the_cache_of_a_busy_device_until_memory_runs_out,

@@ -50,7 +50,7 @@ static struct {
     struct work work[SLOTS];
     struct fence fences[SLOTS];
     size_t allocation_count, chunk_count, work_count, fence_count;
-    uint64_t last_event, last_reservation;
+    uint64_t last_reservation;
 } state;
 
 static struct mock_stream *stream_at(int index)
@@ -114,7 +114,7 @@ static int leave(int status)
     return status;
 }
 
-static void run_once(void (**place)(void))
+void mock_run_once(void (**place)(void))
 {
     void (*during)(void) = *place;
 
@@ -127,7 +127,7 @@ static void run_once(void (**place)(void))
 /* Takes the lock, and returns the failure that this call is to report. */
 static int enter(enum mock_call call)
 {
-    run_once(&mock.during[call]);
+    mock_run_once(&mock.during[call]);
     DEBUG_ASSERT(!locks_held);
     pthread_mutex_lock(&lock);
     mock.calls[call]++;
@@ -467,6 +467,14 @@ void mock_finish_work(struct mock_stream *stream)
     leave(POOL_OK);
 }
 
+uint64_t mock_busy_block(int stream, uint64_t bytes)
+{
+    uint64_t address = ALLOC(bytes);
+
+    mock_queue_work(STREAM(0, stream), address, bytes);
+    return address;
+}
+
 bool mock_is_safe(uint64_t address, uint64_t bytes, const struct mock_stream *stream)
 {
     pthread_mutex_lock(&lock);
@@ -503,87 +511,6 @@ void mock_reset(struct mock_context *context)
     leave(POOL_OK);
 }
 
-atomic_bool mock_observing = true;
-
-static struct pool_call begin_call(void)
-{
-    return (struct pool_call){.stack = 1, .on = true};
-}
-
-static void enter_backend(struct pool_call *call)
-{
-    call->correlation = 1;
-}
-
-static void leave_backend(const struct pool_call *call)
-{
-    EXPECT(call->correlation);
-}
-
-/* An id carries the kind and a hash of the address, so a wrong `ref` is seen without a table. */
-static uint64_t mark(enum event_kind kind, const struct event *event)
-{
-    return (event->address % 65521) << 8 | kind;
-}
-
-static uint64_t emit(const struct pool_call *call, const struct event *given)
-{
-    struct event event = *given;
-    uint64_t named = event.ref & 0xffffff;
-
-    if (!call->on)
-        return 0;
-    run_once(&mock.during[CALL_EVENT]);
-    pool_usage(pool, 0); /* it hangs if this thread holds the pool's lock */
-    pthread_mutex_lock(&lock);
-    if (event.kind == EVENT_FREE || event.kind == EVENT_LOCK || event.kind == EVENT_UNLOCK)
-        EXPECT(named == mark(EVENT_ALLOC, &event));
-    if (event.kind == EVENT_DRIVER_FREE || (event.kind == EVENT_ALLOC && event.ref))
-        EXPECT(named == mark(EVENT_DRIVER_ALLOC, &event));
-    mock.live_in_trace += event.kind == EVENT_ALLOC ? event.bytes : 0;
-    mock.live_in_trace -= event.kind == EVENT_FREE ? event.bytes : 0;
-    mock.reserved_in_trace += event.kind == EVENT_DRIVER_ALLOC ? event.bytes : 0;
-    mock.reserved_in_trace -= event.kind == EVENT_DRIVER_FREE ? event.bytes : 0;
-    event.id = ++state.last_event << 24 | mark(event.kind, &event);
-    mock.events[event.kind]++;
-    mock.last[event.kind] = event;
-    leave(POOL_OK);
-    return event.id;
-}
-
-static _Thread_local struct ending {
-    struct pool_call call;
-    struct event events[POOL_ENDING_EVENTS];
-    size_t count;
-} ending;
-
-static void publish(struct ending *events)
-{
-    for (size_t i = 0; i < events->count; i++)
-        emit(&events->call, &events->events[i]);
-    events->count = 0;
-}
-
-static void *freeing(const struct pool_call *call, const struct event *events, size_t count)
-{
-    ending = (struct ending){.call = *call, .count = count};
-    memcpy(ending.events, events, count * sizeof(*events));
-    if (mock.publishes_early)
-        publish(&ending);
-    return &ending;
-}
-
-static bool freed(void *token, bool refused, uint64_t ns)
-{
-    (void)ns;
-    if (!refused)
-        publish(token);
-    return !refused || !mock.publishes_early;
-}
-
-static const struct pool_observer observer = {&mock_observing, begin_call, emit, enter_backend,
-                                              leave_backend,   freeing,    freed};
-
 void mock_start(enum pool_mode mode, uint64_t capacity)
 {
     state.allocation_count = state.chunk_count = state.work_count = state.fence_count = 0;
@@ -591,7 +518,7 @@ void mock_start(enum pool_mode mode, uint64_t capacity)
     backend.packs_slabs = false;
     options_init(&settings);
     settings.pool = mode;
-    EXPECT((pool = pool_new(&backend, &observer, &settings)));
+    EXPECT((pool = pool_new(&backend, &mock_observer, &settings)));
     for (int i = 0; i < CONTEXTS; i++)
         EXPECT(!pool_set_library_stream(pool, CONTEXT(i), STREAM(i, 0)));
 }

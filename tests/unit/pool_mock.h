@@ -69,6 +69,7 @@ struct mock {
 };
 
 extern struct mock mock;
+extern const struct pool_observer mock_observer;
 extern atomic_bool mock_observing;
 extern struct options settings;
 extern struct pool *pool;
@@ -84,6 +85,12 @@ void mock_finish(void);
 
 void mock_queue_work(struct mock_stream *stream, uint64_t address, uint64_t bytes);
 void mock_finish_work(struct mock_stream *stream);
+
+/* A new block that work on this stream of context 0 is using. */
+uint64_t mock_busy_block(int stream, uint64_t bytes);
+
+/* Calls and clears an entry of `mock.during`, if it is set. */
+void mock_run_once(void (**place)(void));
 
 /* Whether no work can touch the range before new work on `stream` would, or with NULL at all. */
 bool mock_is_safe(uint64_t address, uint64_t bytes, const struct mock_stream *stream);

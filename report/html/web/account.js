@@ -9,7 +9,7 @@ const ACCOUNT_COLORS = {
   "segments of tensors": "live", "allocations": "live",
   "other allocations": "outside", "graphs' allocations": "outside-brief", "rounding": "rounding",
   "gpuheap's cache": "cached", "idle in stream-ordered pools": "site-2",
-  "idle in the pool for graphs": "site-6", "passed the hooks by": "locked", "contexts": "besides",
+  "idle in the pool for graphs": "site-6", "passed the hooks by": "locked", "contexts": "others",
 };
 
 /** @param {import("./types").Account} account */

@@ -79,7 +79,7 @@ function drawLifetimes() {
   columnInstants = crest;
   plot.beginPlot(plot.width < 600 ? 180 : 240, highest(high[LIVE_LAYER]));
   if (state.space.blocks.omitted || state.process.foldedUntil) {
-    plot.area(high[LIVE_LAYER], themeColor("besides"));
+    plot.area(high[LIVE_LAYER], themeColor("others"));
     plot.area(high[LIVE_LAYER], plot.hatching("hatch"));
   }
   if (from.some((part, i) => part !== bandPicture.from[i])) paintBands();
@@ -131,6 +131,6 @@ export function startLifetimes() {
       bands.some((band) => band.used) && h("span", { class: "key lead" },
         "Pale: before a block's first use, or after its last"),
       omitted + state.process.foldedUntil > 0 &&
-        h("span", { class: "key" }, swatch("besides"), "Blocks left out"));
+        h("span", { class: "key" }, swatch("others"), "Blocks left out"));
   });
 }

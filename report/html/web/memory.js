@@ -9,7 +9,7 @@ export const LAYERS = [
   { color: "locked", title: "Freed but locked", hatched: true,
     hint: "Freed by its owner, and kept from reuse by a lock" },
   { color: "cached", title: "Cached", hint: "Idle blocks that wait for the next request" },
-  { color: "besides", title: "Driver and other processes", hatched: true,
+  { color: "others", title: "Driver and other processes", hatched: true,
     hint: "The rest of what nvidia-smi shows: contexts, code and other processes. Sampled." },
 ];
 
@@ -17,7 +17,7 @@ export const LAYERS = [
 const TENSOR_LAYERS = LAYERS.map((layer) => ({ ...layer, ...{
   live: { title: "Tensors", hint: "Alive in the framework" },
   cached: { title: "Framework's idle cache", hint: "The part of its segments that no tensor uses" },
-  besides: { title: "The rest",
+  others: { title: "The rest",
     hint: "Allocations outside the framework, contexts, code and other processes" },
 }[layer.color] }));
 
