@@ -118,7 +118,7 @@ static void blame_holders(struct judge *judge, const struct autopsy *autopsy)
     for (guint i = 0; i < holders->len; i++) {
         const struct holder *holder = &g_array_index(holders, struct holder, i);
 
-        blame_site(judge, holder->stack->site, false, holder->amount);
+        blame_site(judge, holder->stack->site, holder->tensors, holder->amount);
     }
 }
 
@@ -240,14 +240,17 @@ static void judge_growth(struct judge *judge, uint64_t budget)
 static void mention_unjudged(struct judge *judge, enum memory_class class)
 {
     const struct analysis *analysis = judge->analysis;
+    const struct totals *totals = &analysis->totals[class];
+    bool leaks = analysis->shows_leaks;
 
     if (analysis->peak[class])
-        g_ptr_array_add(judge->report.remarks,
-                        g_strdup_printf("no budget covers %s memory: peak %s, %s %s; see --max-%s",
-                                        memory_class_name(class),
-                                        text_bytes(analysis_peak(analysis, class)).s,
-                                        text_bytes(analysis->totals[class].leaked.bytes).s,
-                                        analysis_leak_word(analysis), memory_class_name(class)));
+        g_ptr_array_add(
+            judge->report.remarks,
+            g_strdup_printf("no budget covers %s memory: peak %s, %s %s; see --max-%s",
+                            memory_class_name(class), text_bytes(analysis_peak(analysis, class)).s,
+                            text_bytes((leaks ? totals->leaked : totals->unfreed).bytes).s,
+                            leaks ? analysis_leak_word(analysis) : "live at the end",
+                            memory_class_name(class)));
 }
 
 static void judge_class(struct judge *judge, const char *name, enum memory_class class,

@@ -45,9 +45,10 @@ static void describe(const struct finding *finding, GString *text, GString *advi
         finding_site(finding), text_count(finding->count, segments ? "segment" : "block").s,
         finding_of_class(finding), text_bytes(finding->bytes / finding->count).s,
         text_duration(finding->ns / finding->count).s);
-    say(advice, "%s, to save %s calls and %s of driver time and waits.",
+    say(advice, "%s, to save %s calls and %s%s of driver time and waits.",
         segments ? "Empty the framework's cache less often" : "Allocate once, outside the loop",
-        text_number(2 * finding->count).s, text_duration(finding->saves_ns).s);
+        text_number(2 * finding->count).s, finding_at_least(finding),
+        text_duration(finding->saves_ns).s);
     if (finding->hits)
         say(advice, " The cache served %s of them; without gpuheap, each one goes to the driver.",
             text_percent(finding->hits, finding->count).s);

@@ -89,8 +89,9 @@ static void say_fault(GString *text, const struct fix *fix)
         say(text, "Unused: %s %s never passed to the device%s.", blocks, was, until);
         break;
     case FIX_LATE_FREE:
-        say(text, "Late free: %s %s last passed to the device%s at %s, and still held at the peak.",
-            blocks, was, until, line_of(fix->before));
+        say(text,
+            "Late free: %s %s last passed to the device at %s%s%s, and still held at the peak.",
+            blocks, was, line_of(fix->before), *until ? "," : "", until);
         break;
     case FIX_EARLY_ALLOC:
         if (fix->before)
@@ -233,6 +234,24 @@ static void say_unjudged(GString *text, const struct plan *plan)
     say(text, ".");
 }
 
+/* The segments of a framework are judged by their tensors, in a plan of their own. */
+static bool plan_is_blind(const struct plan *plan)
+{
+    return plan_is_shown(plan) && plan_unjudged(plan) > plan->peak / 2;
+}
+
+bool analysis_use_is_unjudged(const struct analysis *analysis)
+{
+    TABLE_EACH (struct trace, trace, analysis->traces) {
+        if (trace_uses(trace)->withheld)
+            return true;
+        TABLE_EACH (struct plan, plan, trace_plans(trace))
+            if (plan_is_blind(plan))
+                return true;
+    }
+    return false;
+}
+
 char *plan_outcome(const struct plan *plan)
 {
     const char *of = plan->space->class == CLASS_TENSOR ? " of tensors" : "";
@@ -242,11 +261,17 @@ char *plan_outcome(const struct plan *plan)
         say(text, "%s would lower the peak%s from %s%s to %s.",
             text_count(plan->steps->len, "change").s, of, text_bytes(plan->peak).s,
             plan->failure ? ", with the request that failed," : "", text_bytes(plan->peak_after).s);
+    else if (plan_is_blind(plan))
+        say(text, "Whether the peak%s could be lower is not known.", of);
     else
         say(text, "No change was found that would lower the peak%s by much.", of);
     if (plan->failure)
         say_failure(text, plan);
-    else if (plan->achievable < plan->peak)
+    else if (!plan->achievable)
+        say(text,
+            " None of it was ever passed to the device, so the run did no work there, and may "
+            "not show what the program needs.");
+    else if (plan->achievable < plan->peak && plan->achievable <= plan->peak_after)
         say(text, " If everything lived only from its first use to its last, it would be %s.",
             text_bytes(plan->achievable).s);
     say_unjudged(text, plan);

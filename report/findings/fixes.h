@@ -25,4 +25,7 @@ bool plan_is_shown(const struct plan *plan);
 /* The highest achievable peak of any space of the main class, or NEVER if any is not known. */
 uint64_t analysis_achievable(const struct analysis *analysis);
 
+/* Whether the run had --track-use, and yet most of a peak could not be judged. */
+bool analysis_use_is_unjudged(const struct analysis *analysis);
+
 #endif

@@ -38,10 +38,12 @@ static void describe(const struct finding *finding, GString *text, GString *advi
 
     say(text,
         "Release threshold: the pool behind cudaMallocAsync at %s gave its memory back at a wait "
-        "and took it again %s, %s in all, because its release threshold is %s. Growing it took %s.",
-        finding_site(finding), text_count(finding->count, "time").s, text_bytes(finding->bytes).s,
+        "and took it again %s%s, %s in all, because its release threshold is %s. Growing it took "
+        "%s%s.",
+        finding_site(finding), finding_at_least(finding), text_count(finding->count, "time").s,
+        text_bytes(finding->bytes).s,
         pool->threshold ? text_bytes(pool->threshold).s : "the default of 0",
-        text_duration(finding->saves_ns).s);
+        finding_at_least(finding), text_duration(finding->saves_ns).s);
     say(advice,
         "Add `uint64_t keep = UINT64_MAX; cudaMemPoolSetAttribute(pool, "
         "cudaMemPoolAttrReleaseThreshold, &keep);` with the pool from cudaDeviceGetMemPool, to "

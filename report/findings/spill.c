@@ -1,6 +1,7 @@
 /* With --spill, a site's blocks went to host memory. */
 #include "report/findings/words.h"
 #include "report/model/account.h"
+#include "report/model/autopsy.h"
 #include "report/model/spills.h"
 #include "report/model/table.h"
 
@@ -10,6 +11,7 @@ static void examine(struct findings *findings, const struct trace *trace)
         struct finding piece =
             finding_about_usage(spill->usage, (struct amount){spill->blocks, spill->peak});
 
+        piece.evidence = spill->usage->cache;
         piece.first_ns = spill->first_ns;
         piece.last_ns = spill->last_ns;
         if (spill->blocks)
@@ -23,10 +25,13 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     const struct account *account = space_account(space);
     const struct levels *peak = &space->at_peak;
     uint64_t besides = account->peak.contexts + account->peak.code + account->peak.bypassed;
-    uint64_t took = peak->live + peak->rounding + besides;
+    const struct autopsy *fatal = trace_fatal_failure(finding->trace);
+    bool died = fatal && fatal->space == space;
+    uint64_t took = MAX(peak->live + peak->rounding, died ? autopsy_need(fatal) : 0) + besides;
     /* On a smaller device, a framework might have kept less of its cache idle. */
-    uint64_t least =
-        space->tensors ? MIN(took, took - peak->segments + space->tensors->at_peak.live) : took;
+    uint64_t least = space->tensors && !died
+                         ? MIN(took, took - peak->segments + space->tensors->at_peak.live)
+                         : took;
 
     say(text,
         "Spill: %s put %s in host memory, up to %s at once, since device %d was full. The job "
@@ -38,10 +43,17 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     if (besides)
         say(text, ", counting about %s of contexts, code and the like", text_bytes(besides).s);
     say(text, "; this one offered %s.", text_bytes(space->capacity).s);
-    say(advice,
-        "Use a device of that size, or hold %s less at the peak. The device reaches spilled blocks "
-        "across the bus, far more slowly than its own memory.",
-        text_bytes(account->peak_spilled).s);
+    if (finding->evidence)
+        say(text, " They are segments of a cache, which tensors from other lines may fill.");
+    /* A block spills whole, so what spilled may be far more than what was lacking. */
+    if (took > space->capacity)
+        say(advice, "Use a device of that size%s, or hold %s less at the peak.",
+            died ? " (or more: the run died all the same)" : "",
+            text_bytes(took - space->capacity).s);
+    else
+        say(advice, "Something else took the rest of the device: leave the job that much of it.");
+    say(advice, " The device reaches spilled blocks across the bus, far more slowly than its own "
+                "memory.");
 }
 
 const struct finding_kind spill_finding = {

@@ -1,5 +1,6 @@
 #include "report/findings/verdict.h"
 
+#include "report/findings/fixes.h"
 #include "report/findings/notices.h"
 #include "report/findings/words.h"
 #include "report/model/account.h"
@@ -118,6 +119,8 @@ static char *describe_no_findings(const struct analysis *analysis)
                                        "device %d is unexplained or passed the hooks by.",
                                        text_bytes(account_unseen(account)).s,
                                        account->space->device);
+    if (analysis->leaks_certain && analysis_use_is_unjudged(analysis))
+        return g_strdup("No problems found, but most of the peak could not be judged by its use.");
     if (analysis->leaks_certain)
         return g_strdup("No problems found: this run looks healthy.");
     return g_strdup_printf("No problems found so far. What is live may yet have been freed: %s.",

@@ -16,6 +16,11 @@ const char *finding_of_class(const struct finding *finding)
     return phrases[finding_class(finding)];
 }
 
+const char *finding_at_least(const struct finding *finding)
+{
+    return finding->trace->folded_ns > finding->trace->since_ns ? "at least " : "";
+}
+
 bool finding_has_rate(const struct finding *finding)
 {
     return finding->bytes_per_hour &&

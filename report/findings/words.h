@@ -17,6 +17,9 @@ static inline const char *finding_site(const struct finding *finding)
     return finding->stack->site->label;
 }
 
+/* "at least ", for a figure that leaves out what was folded away; else nothing. */
+const char *finding_at_least(const struct finding *finding);
+
 /* What follows a size: " of pinned memory", " of tensors", or nothing for device memory. */
 const char *finding_of_class(const struct finding *finding);
 

@@ -22,6 +22,13 @@ struct bypass {
     bool is_static; /* a module's variables */
 };
 
+/* What one reading of NVML had for this process, and how much of that the trace does not. */
+struct remainder {
+    uint64_t time_ns;
+    uint64_t own;
+    uint64_t bytes;
+};
+
 struct accounts {
     GPtrArray *all;
     struct map of_space;
@@ -87,6 +94,7 @@ static struct account *account_of(struct accounts *accounts, struct space *space
     if (!account) {
         account = g_new0(struct account, 1);
         account->space = space;
+        account->unsettled = g_array_new(FALSE, FALSE, sizeof(struct remainder));
         table_put(&accounts->of_space, space->index, account);
         g_ptr_array_add(accounts->all, account);
     }
@@ -126,24 +134,60 @@ static void update_estimates(struct account *account)
     SET_LEVEL(account, code, MAX(account->measured_code, account->static_data));
 }
 
+static void keep_if_largest(struct account *account, const struct remainder *remainder)
+{
+    if (!account->reconciled || remainder->bytes > account->unexplained ||
+        (remainder->bytes == account->unexplained && remainder->own > account->nvml_bytes)) {
+        account->reconciled = true;
+        account->unexplained = remainder->bytes;
+        account->nvml_bytes = remainder->own;
+        account->nvml_ns = MIN(remainder->time_ns, account->space->trace->end_ns);
+    }
+}
+
+/* Takes the readings for final that no call can still have been in flight for. */
+static void settle(struct account *account, uint64_t now_ns)
+{
+    const struct remainder *all = (const struct remainder *)(void *)account->unsettled->data;
+    guint count = 0;
+
+    for (; count < account->unsettled->len && all[count].time_ns + IN_FLIGHT_NS < now_ns; count++)
+        keep_if_largest(account, &all[count]);
+    if (count)
+        g_array_remove_range(account->unsettled, 0, count);
+}
+
+/* The driver may have made a reservation at any time since its thread's event before. */
+static void note_call(struct account *account, const struct event *event)
+{
+    uint64_t before_ns = in_flight_note(&account->in_flight, event);
+
+    if (event->kind != EVENT_DRIVER_ALLOC || !account->in_flight.several)
+        return;
+    settle(account, event->time_ns);
+    for (guint i = account->unsettled->len; i--;) {
+        struct remainder *remainder = &g_array_index(account->unsettled, struct remainder, i);
+
+        if (remainder->time_ns < before_ns)
+            break;
+        remainder->bytes = saturating_sub(remainder->bytes, event->bytes);
+    }
+}
+
 static void note_remainder(struct account *account, const struct nvml_row *row, uint64_t own)
 {
-    uint64_t remainder = saturating_sub(own, levels_total(&account->before));
+    const struct trace *trace = account->space->trace;
+    uint64_t leaving =
+        row->time_ns < trace->end_ns ? in_flight_releases(&account->in_flight, row->time_ns) : 0;
+    uint64_t remainder = saturating_sub(own, levels_total(&account->before) + leaving);
     /* Unless the program stood still, it may have been inside the driver. */
     uint64_t sure = row->asked ? remainder : MIN(remainder, account->last_remainder);
 
     account->last_remainder = remainder;
     SET_LEVEL(account, unexplained, sure);
-    if (row->time_ns < account->space->trace->since_ns ||
-        row->time_ns <= account->space->trace->folded_ns)
-        return;
-    if (!account->reconciled || sure > account->unexplained ||
-        (sure == account->unexplained && own > account->nvml_bytes)) {
-        account->reconciled = true;
-        account->unexplained = sure;
-        account->nvml_bytes = own;
-        account->nvml_ns = MIN(row->time_ns, account->space->trace->end_ns);
-    }
+    settle(account, row->time_ns);
+    if (row->time_ns >= trace->since_ns && row->time_ns > trace->folded_ns)
+        g_array_append_val(account->unsettled, ((struct remainder){row->time_ns, own, sure}));
 }
 
 static void take_reading(struct trace *trace, struct accounts *accounts)
@@ -264,6 +308,7 @@ static void on_event(struct change *change, void *state)
         return;
 
     struct account *account = account_of(accounts, change->space);
+    note_call(account, event);
     if ((change->allocated || change->freed) && change->block->memory != MEMORY_SPILLED) {
         uint64_t *share =
             &account->libraries[libraries_find(&accounts->libraries, change->block->usage)];
@@ -310,13 +355,22 @@ static uint64_t last_reading_ns(const struct trace *trace)
                                                                        : trace->until_ns;
 }
 
+static void account_free(void *data)
+{
+    struct account *account = data;
+
+    in_flight_clear(&account->in_flight);
+    g_array_unref(account->unsettled);
+    g_free(account);
+}
+
 static bool open_accounts(struct trace *trace, void *state, GError **error)
 {
     struct accounts *accounts = state;
     struct db *db = reader_sql(trace->reader);
     sqlite3_stmt *row;
 
-    accounts->all = g_ptr_array_new_with_free_func(g_free);
+    accounts->all = g_ptr_array_new_with_free_func(account_free);
     accounts->readings = g_array_new(FALSE, FALSE, sizeof(struct nvml_row));
     accounts->bypasses = g_array_new(FALSE, FALSE, sizeof(struct bypass));
     row = db_select(db, statements, "readings", "i", (int64_t)last_reading_ns(trace));
@@ -344,9 +398,11 @@ static bool end(struct trace *trace, void *state, G_GNUC_UNUSED GError **error)
     struct accounts *accounts = state;
 
     catch_up(trace, accounts, last_reading_ns(trace), NULL);
-    /* NVML may have told this process from the others only after its peak. */
-    TABLE_EACH (struct account, account, accounts->all)
+    TABLE_EACH (struct account, account, accounts->all) {
+        settle(account, NEVER);
+        /* NVML may have told this process from the others only after its peak. */
         account->peak.contexts = account->peak_contexts * bytes_of_a_context(account);
+    }
     return true;
 }
 

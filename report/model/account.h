@@ -3,6 +3,7 @@
 #ifndef GPUHEAP_REPORT_MODEL_ACCOUNT_H
 #define GPUHEAP_REPORT_MODEL_ACCOUNT_H
 
+#include "report/model/in_flight.h"
 #include "report/model/libraries.h"
 #include "report/model/nvml.h"
 
@@ -33,6 +34,8 @@ struct account {
     uint64_t in_use_before; /* by anyone, before this process had allocated */
     uint64_t last_remainder;
     bool has_allocated;
+    struct in_flight in_flight;
+    GArray *unsettled; /* the readings whose remainder a call in flight may yet explain */
 };
 
 /* struct account, for each device that the process used. */

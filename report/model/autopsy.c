@@ -85,7 +85,8 @@ GArray *autopsy_holders(const struct autopsy *autopsy)
 static void add_shares(struct autopsy *autopsy, const struct space *space)
 {
     TABLE_EACH (struct usage, usage, space->usages) {
-        struct holder share = {usage->stack, usage->totals.live};
+        struct holder share = {usage->stack, usage->totals.live,
+                               .tensors = space->class == CLASS_TENSOR};
 
         if (!share.amount.blocks || usage->has_tensors)
             continue;

@@ -8,6 +8,7 @@ struct holder {
     const struct stack *stack; /* the site's largest */
     struct amount amount;      /* the whole site's */
     bool locked;               /* let go but locked, and `stack` is the lock's */
+    bool tensors;              /* those of `stack` are */
 };
 
 /* The failed allocations of one stack in one space, with the state at the latest of them. */

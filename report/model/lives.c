@@ -56,6 +56,10 @@ static void note_birth(struct lives *lives, const struct block *tensor)
     /* A block may be up to 1 MiB larger than its tensor, so the sizes rise unevenly. */
     lives->ever_larger &= tensor->bytes + (1 << 20) >= lives->last_bytes;
     lives->last_bytes = tensor->bytes;
+    if (tensor->bytes > lives->largest) {
+        lives->largest = tensor->bytes;
+        lives->largest_id = tensor->id;
+    }
 }
 
 static void note_death(struct deaths *deaths, const struct all_lives *state,

@@ -44,6 +44,7 @@ struct lives {
     bool ever_larger;
     uint64_t first_bytes, last_bytes;
     uint64_t first_id;
+    uint64_t largest, largest_id; /* the first tensor to be that large */
 };
 
 /* After the scan: struct lives, for each usage of tensors. */

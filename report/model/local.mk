@@ -15,6 +15,7 @@ src_libcommand_la_SOURCES += \
 	report/model/gpus.c report/model/gpus.h \
 	report/model/growth.c report/model/growth.h \
 	report/model/helpers.c report/model/helpers.h \
+	report/model/in_flight.c report/model/in_flight.h \
 	report/model/leaks.c report/model/leaks.h \
 	report/model/libraries.c report/model/libraries.h \
 	report/model/lines.c report/model/lines.h \

@@ -114,7 +114,7 @@ static uint64_t hash_pace(const struct gathering *gathering, const struct retain
 /* Of the stacks that grow at one pace, in one function. */
 struct graph_signs {
     uint64_t bytes;
-    unsigned unfreed, unfreed_in_model;
+    unsigned unfreed, in_model, unfreed_in_model;
     bool by_graph;
 };
 
@@ -123,19 +123,27 @@ static bool may_be_in_graph(const struct retained *part)
     return part->cause == RETAINED_TENSORS && (part->by_graph || part->lives->grad_mode);
 }
 
+static bool is_in_model(const struct retained *part)
+{
+    return usage_traits(part->lives->usage)->stage == STAGE_FORWARD;
+}
+
 static void add_signs(struct graph_signs *signs, const struct retained *part)
 {
     signs->bytes += part->amount.bytes;
+    signs->in_model += is_in_model(part);
     signs->by_graph |= part->by_graph;
     signs->unfreed += !part->freed;
-    signs->unfreed_in_model +=
-        !part->freed && usage_traits(part->lives->usage)->stage == STAGE_FORWARD;
+    signs->unfreed_in_model += !part->freed && is_in_model(part);
 }
 
-/* If none of it was ever freed, the number of lines is all that there is to go by. */
+/* If none of it was ever freed, the number of lines is all that there is to go by. A graph may also
+ * outlast the interpreter, which frees only the model's result. */
 static bool shows_graph(const struct graph_signs *signs)
 {
-    return signs->by_graph ||
+    bool outlasts_result = signs->unfreed_in_model && signs->in_model > signs->unfreed_in_model;
+
+    return signs->by_graph || (outlasts_result && signs->unfreed >= 2) ||
            (signs->unfreed >= LEAST_GRAPH_STACKS && signs->unfreed_in_model >= 2);
 }
 
@@ -155,7 +163,7 @@ static void find_graphs(const struct gathering *gathering)
         if (!signs)
             table_put(&paces, hash_pace(gathering, part), signs = g_new0(struct graph_signs, 1));
         add_signs(signs, part);
-        if (part->by_graph)
+        if (part->by_graph || (!part->freed && is_in_model(part)))
             table_put(&lines, hash_model_call(part->lives->usage), part);
     }
     for (struct retained *part = parts; part < end; part++) {

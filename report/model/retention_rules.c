@@ -5,6 +5,7 @@
 
 #define LEAST_STEPS 3
 #define LEAST_EXTENSION (4 << 20)
+#define STEADY_PART 3
 /* A few graphs go unused in any training, as when a step is skipped for a bad loss. */
 #define LEAST_UNUSED_SHARE 10
 #define LEAST_UNUSED_GRAPHS 3
@@ -92,7 +93,9 @@ static struct retained judge_extension(const struct lives *lives, const struct s
 
     int64_t first = MAX(steps_find(steps, lives->first_id), 0);
     int64_t last = steps_find(steps, g_array_index(kept, struct life, kept->len - 1).born);
-    if (last <= first || last >= steps->count)
+    /* A batch from a buffer that is still filling gets longer too, but then stays as it is. */
+    int64_t steady = last - steps_find(steps, lives->largest_id);
+    if (last <= first || last >= steps->count || steady > (last - first) / STEADY_PART)
         return (struct retained){lives};
     return (struct retained){lives,
                              RETAINED_EXTENDED,

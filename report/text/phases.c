@@ -64,6 +64,9 @@ static void print(const struct verdict *verdict, FILE *out)
         add_row(grid, analysis, phases->pdata[i]);
     grid_print(grid, out);
     summary_print_more(phases->len, PHASES_SHOWN, "phase", out);
+    if (peak->trace->folded_ns > peak->trace->since_ns)
+        summary_print_paragraph(
+            "  ", "These leave out much of what was folded, so each figure may be too low.", out);
 }
 
 static json_t *phase_json(const struct trace *trace, const struct phase *phase)

@@ -68,7 +68,8 @@ static void print_device(const struct analysis *analysis, FILE *out)
     for (size_t i = 0; i < G_N_ELEMENTS(counted); i++) {
         uint64_t count = count_events(analysis, counted[i].kind);
 
-        if (count)
+        /* Under a framework with its own cache ours is empty, and collecting it does nothing. */
+        if (count && (counted[i].kind != EVENT_GC || !tensors || totals->cache_hits))
             GRID_ROW(grid, counted[i].name, text_number(count).s, "");
     }
     add_left(grid, analysis);

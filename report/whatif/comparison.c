@@ -53,6 +53,16 @@ static void count_block(struct comparison *comparison, const struct step *step)
     *live += change;
     comparison->live_at_end += change;
     comparison->peak_live = MAX(comparison->peak_live, *live);
+    if (step->kind == STEP_ALLOC && !comparison->crowded.idle && *live <= step->capacity &&
+        step->idle > step->capacity - *live) {
+        comparison->crowded = *step;
+        comparison->live_when_crowded = *live;
+    }
+    /* The program never saw that refusal, and its block is replayed. */
+    if (step->kind == STEP_ALLOC && step->spilled && !step->implied && comparison->failed.blocks) {
+        comparison->failed.blocks--;
+        comparison->failed.bytes = saturating_sub(comparison->failed.bytes, step->bytes);
+    }
     comparison->allocated_since |= step->kind == STEP_ALLOC;
     comparison->operations += !step->implied;
     comparison->allocations += !step->implied && step->kind == STEP_ALLOC;
@@ -74,10 +84,28 @@ static void count_failure(struct comparison *comparison, struct step *step)
     comparison->needed = saturating_add(live ? *live : 0, step->bytes);
 }
 
+/* The peak of tensors, if the devices have room for it and for what lies outside the segments. */
+static uint64_t tensors_that_fit(const struct comparison *comparison,
+                                 const struct analysis *analysis)
+{
+    TABLE_EACH (struct trace, trace, analysis->traces) {
+        TABLE_EACH (struct space, space, trace->spaces) {
+            uint64_t least = space->at_peak.live - space->at_peak.segments +
+                             (space->tensors ? space->tensors->at_peak.live : 0);
+
+            if (space->class == CLASS_DEVICE && least > comparison->smallest)
+                return 0;
+        }
+    }
+    return analysis_peak(analysis, CLASS_TENSOR);
+}
+
 void comparison_finish(struct comparison *comparison, const struct analysis *analysis)
 {
     if (analysis ? !analysis_fatal_failure(analysis, CLASS_DEVICE) : comparison->allocated_since)
         comparison->needed = 0;
+    if (analysis && !comparison->needed && trial_outcome(comparison->trials[POOL_OFF])->failures)
+        comparison->tensors_that_fit = tensors_that_fit(comparison, analysis);
     for (unsigned i = 0; comparison->needed && i < comparison->count; i++)
         trial_count_last_failure(comparison->trials[i]);
 }

@@ -23,6 +23,12 @@ struct comparison {
      * recovered. */
     uint64_t needed;
     struct amount stray;
+    /* The first allocation that has room only if the driver's own pools give up what they held
+     * idle, with the bytes that were live then; else zeroed. */
+    struct step crowded;
+    uint64_t live_when_crowded;
+    /* Once finished: the peak of a framework's tensors, if they fit and its segments do not. */
+    uint64_t tensors_that_fit;
 };
 
 /* The entry of the option table that names the pools. */

@@ -22,6 +22,15 @@ static void print_heading(const struct comparison *comparison, const struct anal
            devices > 1 && !comparison->capacity ? " or more" : "");
 }
 
+static const char *fit_word(const struct comparison *comparison, const struct outcome *outcome)
+{
+    if (outcome->failures)
+        return comparison->tensors_that_fit ? "maybe" : "no";
+    if (comparison->crowded.idle)
+        return "maybe";
+    return comparison->needed ? "so far" : "yes";
+}
+
 static void add_row(struct grid *grid, const struct comparison *comparison, unsigned pool)
 {
     const struct outcome *outcome = outcome_of(comparison, pool);
@@ -38,10 +47,7 @@ static void add_row(struct grid *grid, const struct comparison *comparison, unsi
                  text_number(MAX(counts->calls, off->counts.calls) -
                              MIN(counts->calls, off->counts.calls))
                      .s);
-    GRID_ROW(grid, comparison->names[pool],
-             outcome->failures    ? "no"
-             : comparison->needed ? "so far"
-                                  : "yes",
+    GRID_ROW(grid, comparison->names[pool], fit_word(comparison, outcome),
              text_bytes(counts->peak_reserved).s, ratio.s, text_number(counts->calls).s, saved.s,
              text_number(counts->maps + counts->unmaps).s);
 }
@@ -62,10 +68,29 @@ static void print_failure(const char *name, const struct outcome *outcome)
            text_bytes(outcome->reserved_at_failure).s);
 }
 
+static bool is_folded(const struct analysis *analysis)
+{
+    const struct trace *trace = analysis->traces->pdata[0];
+
+    return trace->folded_ns > trace->since_ns;
+}
+
 static void print_caveats(const struct comparison *comparison, const struct analysis *analysis)
 {
     const struct trace *failed = analysis ? verdict_failed_trace(analysis) : NULL;
 
+    if (comparison->tensors_that_fit)
+        printf("Those are the framework's segments as it laid them out. Its tensors peaked at %s, "
+               "and on such a device it would give back idle segments first, so it may still fit. "
+               "To know, run it with --memory-limit.\n",
+               text_bytes(comparison->tensors_that_fit).s);
+    if (comparison->crowded.idle)
+        printf("After %s, %s was live on device %d and the driver's own pools held %s idle. That "
+               "fits only if they give it back, as after cudaMemPoolTrimTo or "
+               "cudaDeviceGraphMemTrim.\n",
+               text_duration(comparison->crowded.time_ns).s,
+               text_bytes(comparison->live_when_crowded).s, comparison->crowded.device,
+               text_bytes(comparison->crowded.idle).s);
     if (comparison->needed)
         printf("The run stopped at a request for %s that failed, so it needs at least %s, and may "
                "need more.\n",
@@ -80,6 +105,8 @@ static void print_caveats(const struct comparison *comparison, const struct anal
         printf("Left out: %s of %s in all, allocated before the log began.\n",
                text_count(comparison->stray.blocks, "freed block").s,
                text_bytes(comparison->stray.bytes).s);
+    if (analysis && is_folded(analysis))
+        puts("Left out: the blocks that were folded away.");
     if (analysis && analysis->lost_events)
         printf("Left out: %s.\n", text_count(analysis->lost_events, "lost event").s);
     puts("CUDA's context and code, and other processes, need room besides.");
@@ -151,6 +178,8 @@ void comparison_print_json(const struct comparison *comparison, const struct ana
         {"operations", data_number(comparison->operations)},
         {"peak_live_bytes", data_number(comparison->peak_live)},
         {"needed_bytes", comparison->needed ? data_number(comparison->needed) : NULL},
+        {"idle_reserve_bytes",
+         comparison->crowded.idle ? data_number(comparison->crowded.idle) : NULL},
         {"leaked_bytes", data_number(analysis ? analysis->totals[CLASS_DEVICE].leaked.bytes
                                               : comparison->live_at_end)},
         {"lost_events", data_number(analysis ? analysis->lost_events : 0)},

@@ -15,6 +15,7 @@ static struct step block_step(enum step_kind kind, const struct block *block, ui
                          .time_ns = time_ns,
                          .capacity = block->usage->space->capacity,
                          .device = block->usage->space->device,
+                         .spilled = block->memory == MEMORY_SPILLED,
                          .uncached =
                              block->memory == MEMORY_DEVICE || block->memory == MEMORY_PITCHED
                                  ? 0
@@ -103,6 +104,7 @@ static void on_event(struct change *change, void *data)
         return;
     }
     step.implied |= event->reason == REASON_CONTEXT;
+    step.idle = space->now.pool_idle + space->now.graph_idle;
     listener->visit(&step, listener->data);
 }
 

@@ -24,7 +24,9 @@ struct step {
     uint64_t capacity; /* of the device, or 0 where that is not known */
     uint64_t uncached; /* the room of a block of a kind that no pool keeps, or 0 */
     uint64_t others;   /* a failure: what was in use outside the process's allocations, or 0 */
+    uint64_t idle;     /* in the driver's stream-ordered pools and its pool for graphs, after it */
     int device;
+    bool spilled; /* it went to host memory, after the driver had refused it */
     bool implied; /* no call of the program's: from before the time range, or a context's end */
 };
 

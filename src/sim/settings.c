@@ -129,6 +129,19 @@ static bool parse_value(struct sim_settings *settings, const char *key, const ch
                          "cupti_version and cupti_drop");
 }
 
+static bool parse_pair(struct sim_settings *settings, char *pair, struct option_error *error)
+{
+    char *value = strchr(pair, '=');
+    struct option_error cause;
+
+    if (!value)
+        return refuse(error, "'%.100s' is not of the form KEY=VALUE", pair);
+    *value++ = '\0';
+    return parse_value(settings, pair, value, &cause) ||
+           refuse(error, "%.100s: %.400s", pair, cause.text);
+}
+
+/* It runs on whichever thread first calls CUDA, whose stack may have no room for a whole path. */
 bool sim_settings_parse(struct sim_settings *settings, const char *text, struct option_error *error)
 {
     *settings = (struct sim_settings){.devices = 1,
@@ -138,20 +151,17 @@ bool sim_settings_parse(struct sim_settings *settings, const char *text, struct 
                                       .cupti_version = 130001};
 
     while (text && *text) {
-        char pair[PATH_MAX];
-        struct option_error cause;
         size_t length = strcspn(text, ",");
 
-        if (length >= sizeof(pair))
+        if (length >= PATH_MAX)
             return refuse(error, "'%.100s...' is too long", text);
-        snprintf(pair, length + 1, "%s", text);
+        char *pair = strndup(text, length);
+        bool parsed = pair ? parse_pair(settings, pair, error) : refuse(error, "out of memory");
+
+        free(pair);
+        if (!parsed)
+            return false;
         text += length + (text[length] == ',');
-        char *value = strchr(pair, '=');
-        if (!value)
-            return refuse(error, "'%.100s' is not of the form KEY=VALUE", pair);
-        *value++ = '\0';
-        if (!parse_value(settings, pair, value, &cause))
-            return refuse(error, "%.100s: %.400s", pair, cause.text);
     }
     return true;
 }

@@ -43,6 +43,7 @@ class Trace:
     def __init__(self, tick=1000, capacity=8 * GIB, devices=1, **meta):
         self.records, self.stacks, self.cache, self.reserved = [], {}, {}, {}
         self.id = self.now = 0
+        self.thread = 1
         self.tick, self.capacity = tick, capacity
         self.meta = {
             "program": "app",
@@ -86,7 +87,7 @@ class Trace:
     ):
         self.id += 1
         self.now += self.tick
-        numbers = (self.id, self.now, address, size, ref, detail, 0, 1, stack, device)
+        numbers = (self.id, self.now, address, size, ref, detail, 0, self.thread, stack, device)
         self.record(EVENT, struct.pack("7QIIi4B", *numbers, kind, memory, reason, flags))
         return self.id
 

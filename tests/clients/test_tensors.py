@@ -23,7 +23,7 @@ CASES = [
     *"healthy expandable late_history plain graph outputs cycle no_grad all_mistakes".split(),
     *"short_run graph_never_freed cycle_never_collected several_lines concatenated".split(),
     *"innocent late_evaluation fragmented_cured oom_retry kept_outputs varlen".split(),
-    *"varlen_cured other_backwards sequence two_models".split(),
+    *"varlen_cured other_backwards sequence two_models small_model_kept full_buffer".split(),
 ]
 ZOO = """import torch
 class Network(torch.nn.Module):
@@ -138,7 +138,7 @@ def test_emptying_pytorchs_cache_returns_the_memory(case):
 
 @pytest.mark.parametrize(
     "name",
-    ["healthy", "expandable", "plain", "innocent", "sequence", "two_models", "fragmented_cured"],
+    "healthy expandable plain innocent sequence two_models fragmented_cured full_buffer".split(),
 )
 def test_a_right_program_gets_no_finding(case, name):
     ran = case(name)
@@ -158,6 +158,23 @@ MISTAKES = {
 def test_a_mistake_gets_one_finding_at_its_line(case, name):
     kind, marker = MISTAKES[name]
     assert where(case(name).findings) == [(kind, line(marker))]
+
+
+def test_a_small_models_kept_graphs_are_one_finding(case):
+    (finding,) = case("small_model_kept").findings
+    assert finding["site"]["line"] == line("predictions") and "autograd graphs" in finding["text"]
+
+
+def test_replay_doubts_a_device_that_has_room_for_the_tensors_alone(case):
+    ran = case("varlen")
+    assert ran.summary["peak_tensor_bytes"] < 800 * MIB < ran.summary["peak_live_bytes"]
+    for capacity, word in ("800M", "maybe"), ("700M", "no"):
+        text = gpuheap("replay", ran.trace, "--capacity", capacity).stdout
+        assert f"off {word} " in " ".join(text.split())
+
+
+def test_check_counts_the_holders_at_a_failure_in_tensors(case):
+    assert " tensors from " in case("wrong_blame").check(status=3)
 
 
 def test_mistakes_together_stay_apart(case):

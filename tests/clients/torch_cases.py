@@ -183,6 +183,22 @@ def concatenated():
         everything = torch.cat([everything, ROWS.to("cuda")])  # concatenated
 
 
+def small_model_kept():
+    """Too few layers to tell a graph by their number, and Python frees only the results."""
+    model = nn.Sequential(nn.Linear(WIDTH, 1024), nn.GELU(), nn.Linear(1024, 4)).to("cuda")
+    for _ in range(8):
+        batch = torch.randn(BATCH, WIDTH, device="cuda")
+        STORE.append(model(batch))  # predictions
+
+
+def full_buffer():
+    """The batch gets longer only until the buffer is full."""
+    buffer = collections.deque(maxlen=8)
+    for _ in range(30):
+        buffer.append(ROWS.to("cuda"))
+        STORE[:] = [torch.cat(list(buffer))]
+
+
 def innocent():
     """Things that look like the mistakes, and are not."""
     data = [ROWS.to("cuda") for _ in range(12)]

@@ -64,6 +64,11 @@ def stack_used(bytes_, env):
     return int(run(GUEST, "stack", SMALL, bytes_, env=env | {"LD_BIND_NOW": 1}).stdout)
 
 
+def test_the_simulated_driver_starts_on_a_thread_of_16_kib():
+    run(*RUN, GUEST, "stack", SMALL, 16 * KIB)
+    assert meta("ended") == "exit 0"
+
+
 @MODES
 def test_a_thread_of_16_kib_is_enough(mode):
     run(GUEST, "stack", SMALL, 16 * KIB, env=preloaded() | mode)

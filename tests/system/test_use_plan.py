@@ -226,7 +226,7 @@ def test_after_an_out_of_memory_it_says_whether_the_plan_would_do(asked, ending,
     program = written(*start, f"if (cuMemAlloc(&b[9], {asked} * MIB)) {ending}")
     found = judge(*program, device="memory=1G", status=None)
     assert found["plans"][0]["enough"] == (asked == 300)
-    assert verdict in summary_text()
+    assert verdict in summary_text() and "the run failed at" not in summary_text()
     assert "unless the rest of the run, which was not seen, needs it" in summary_text()
 
     judge(*program, device="memory=1G", status=None, options=())
@@ -265,3 +265,21 @@ def test_the_example_goes_from_nine_to_three_by_its_summary():
         ("late_free", line_of(source, "(&samples"), line_of(source, "reduce<<<")),
     ]
     assert found["plans"][0]["steps"][-1]["peak_after_bytes"] == 3 * GIB
+
+
+def test_a_run_that_did_no_work_is_not_promised_a_peak_of_nothing():
+    judge(*written("ALLOC 64", "FREE 0"))
+    assert "did no work there" in summary_text() and "would be 0 B" not in summary_text()
+
+
+def test_a_peak_that_could_not_be_judged_is_not_healthy():
+    start = ["ALLOC 8", "ALLOC 300", "cuMemcpyHtoD(b[0], &b[1], 8);", "LAUNCH 0 0"]
+    assert judge(*written(*start, "FREE 0", "FREE 1"))["findings"] == []
+    assert "could be lower is not known" in summary_text() and "healthy" not in summary_text()
+
+
+def test_a_plan_is_not_set_beside_a_floor_that_it_goes_below():
+    middle = ["ALLOC 32", "ALLOC 64", "LAUNCH 2 2", "FREE 2", "FREE 1"]
+    found = judge(*written("ALLOC 64", "LAUNCH 0 0", *middle, "LAUNCH 0 0", "FREE 0"))
+    assert (kinds(found), found["achievable_peak_bytes"]) == (["idle", "unused"], 128 * MIB)
+    assert "to 64.0 MiB" in summary_text() and "it would be 128 MiB" not in summary_text()
