@@ -170,3 +170,41 @@ static void advise_unattributed(const struct autopsy *autopsy, GString *advice)
 
 const struct oom_cause unattributed_cause = {"unknown", is_unattributed, explain_unattributed,
                                              advise_unattributed};
+
+/* The driver refuses first, and the levels are recorded after. A block of another thread's that was
+ * in between then shows as free, cached or nobody's, and must be most of what shows so. */
+static bool is_other_thread(const struct autopsy *autopsy)
+{
+    uint64_t astray = unattributed(autopsy) + autopsy->levels.cached;
+
+    if (!autopsy->moving || autopsy->moving < astray / 2)
+        return false;
+    return autopsy->request <= autopsy->free
+               ? autopsy->request > saturating_sub(autopsy->free, autopsy->moving)
+               : is_enough_to_blame(autopsy, astray);
+}
+
+static void explain_other_thread(const struct autopsy *autopsy, GString *text)
+{
+    uint64_t live = autopsy->levels.live;
+    /* One block may have gone through several threads' hands. */
+    uint64_t room =
+        saturating_sub(autopsy->capacity, live + (autopsy_shortfall(autopsy) ? autopsy->free : 0));
+
+    say(text,
+        "The likely cause is live data: other threads were just getting or releasing up to %s",
+        text_bytes(MIN(autopsy->moving, room)).s);
+    if (live) {
+        say(text, ", and the program held %s more", text_bytes(live).s);
+        say_largest_holder(text, autopsy, live, false);
+    }
+    say(text, ".");
+}
+
+static void advise_other_thread(G_GNUC_UNUSED const struct autopsy *autopsy, GString *advice)
+{
+    say(advice, "Let fewer threads hold their blocks at once.");
+}
+
+const struct oom_cause other_thread_cause = {"live_data", is_other_thread, explain_other_thread,
+                                             advise_other_thread};

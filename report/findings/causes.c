@@ -13,6 +13,7 @@
     X(framework_cache_cause)       \
     X(pool_reserve_cause)          \
     X(other_process_cause)         \
+    X(other_thread_cause)          \
     X(unattributed_cause)          \
     X(fragmentation_cause)         \
     X(unknown_cause)               \

@@ -177,8 +177,9 @@ static void note_call(struct account *account, const struct event *event)
 static void note_remainder(struct account *account, const struct nvml_row *row, uint64_t own)
 {
     const struct trace *trace = account->space->trace;
-    uint64_t leaving =
-        row->time_ns < trace->end_ns ? in_flight_releases(&account->in_flight, row->time_ns) : 0;
+    uint64_t leaving = row->time_ns < trace->end_ns
+                           ? in_flight_bytes(&account->in_flight, row->time_ns).leaving
+                           : 0;
     uint64_t remainder = saturating_sub(own, levels_total(&account->before) + leaving);
     /* Unless the program stood still, it may have been inside the driver. */
     uint64_t sure = row->asked ? remainder : MIN(remainder, account->last_remainder);
@@ -314,6 +315,8 @@ static void on_event(struct change *change, void *state)
             &account->libraries[libraries_find(&accounts->libraries, change->block->usage)];
 
         *share += change->allocated ? change->block->bytes : -change->block->bytes;
+    } else if (event->kind == EVENT_OOM) {
+        account->moving = in_flight_bytes(&account->in_flight, event->time_ns).moving;
     } else if (event->kind == EVENT_ESTIMATE) {
         take_estimate(accounts, account, event);
     } else if (event->kind == EVENT_SAMPLE && !account->has_allocated && !account->in_use_before) {

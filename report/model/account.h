@@ -21,6 +21,7 @@ struct account {
     uint64_t nvml_ns;
     uint64_t unexplained;
 
+    uint64_t moving; /* at the latest refusal, what other threads were getting or releasing */
     uint64_t peak_spilled;
     uint64_t peak_other_processes;
     struct nvml_process process;

@@ -3,6 +3,7 @@
 #include "report/model/autopsy.h"
 
 #include "base/clock.h"
+#include "report/model/account.h"
 #include "report/model/caches.h"
 #include "report/model/table.h"
 #include "report/model/tallies.h"
@@ -132,6 +133,7 @@ static struct autopsy *autopsy_new(const struct change *change, const struct eve
     if (space->class == CLASS_DEVICE && refusal && refusal->ref) {
         autopsy->capacity = refusal->ref;
         autopsy->free = refusal->detail;
+        autopsy->moving = space_account(space)->moving;
         autopsy->levels.others =
             saturating_sub(refusal->ref, refusal->detail + space->now.reserved);
     } else if (!refusal) {

@@ -23,6 +23,7 @@ struct autopsy {
     uint64_t request;
     uint64_t capacity;    /* or 0 */
     uint64_t free;        /* on the device, after the gc */
+    uint64_t moving;      /* what other threads were getting or releasing just then */
     uint64_t collected;   /* by that gc */
     struct levels levels; /* `others` is as of the failure */
     uint64_t unseen;      /* of levels.live, the segments whose tensors are not in the trace */

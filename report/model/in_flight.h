@@ -1,4 +1,5 @@
-/* The calls to the driver that other threads may have been in while NVML was read.
+/* The calls to the driver that other threads may have been in while NVML was read, or while an
+ * allocation failed.
  *
  * The thread that asks for a reading stands still, but the others do not. A release is recorded
  * before the driver has made it, and a reservation after, so NVML may count one block for each
@@ -25,8 +26,13 @@ struct in_flight {
 /* Call for each event, in order. Returns the time of its thread's event before, or 0. */
 uint64_t in_flight_note(struct in_flight *calls, const struct event *event);
 
-/* The bytes whose release has been recorded, and may not have been made yet. */
-uint64_t in_flight_releases(struct in_flight *calls, uint64_t now_ns);
+struct in_flight_bytes {
+    uint64_t leaving; /* their release to the driver is recorded, and may not have been made yet */
+    uint64_t moving;  /* those, and the ones that were just freed or are about to be handed out */
+};
+
+/* Goes by each thread's latest event. */
+struct in_flight_bytes in_flight_bytes(struct in_flight *calls, uint64_t now_ns);
 
 void in_flight_clear(struct in_flight *calls);
 

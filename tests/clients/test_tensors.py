@@ -162,7 +162,7 @@ def test_a_mistake_gets_one_finding_at_its_line(case, name):
 
 def test_a_small_models_kept_graphs_are_one_finding(case):
     (finding,) = case("small_model_kept").findings
-    assert finding["site"]["line"] == line("predictions") and "autograd graphs" in finding["text"]
+    assert finding["site"]["line"] == line("gathered") and "autograd graphs" in finding["text"]
 
 
 def test_replay_doubts_a_device_that_has_room_for_the_tensors_alone(case):

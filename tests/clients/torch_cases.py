@@ -188,7 +188,7 @@ def small_model_kept():
     model = nn.Sequential(nn.Linear(WIDTH, 1024), nn.GELU(), nn.Linear(1024, 4)).to("cuda")
     for _ in range(8):
         batch = torch.randn(BATCH, WIDTH, device="cuda")
-        STORE.append(model(batch))  # predictions
+        STORE.append(model(batch))  # gathered
 
 
 def full_buffer():

@@ -5,7 +5,7 @@ import json
 import sqlite3
 
 import pytest
-from browser.traces import DRIVER_ALLOC, DRIVER_FREE, MIB, MS, PINNED
+from browser.traces import DRIVER_ALLOC, DRIVER_FREE, GIB, MIB, MS, OOM, PINNED
 from harness import gpuheap
 from system.accounting import only, traced
 from system.reports import SECOND, Trace, summary
@@ -60,6 +60,31 @@ def test_a_block_that_another_thread_is_getting_or_releasing_is_not_unexplained(
     trace.write()
     edit("INSERT INTO nvml_readings VALUES (1, ?, 0, 1, 100, ?)", reading_ns, 702 * MIB)
     assert summary(TRACE)["unexplained_bytes"] == unexplained
+
+
+@pytest.mark.parametrize(
+    ("returned", "free", "thread", "cause"),
+    [
+        (False, 324 * MIB, 2, "live_data"),
+        (True, 324 * MIB, 2, "live_data"),
+        (True, GIB, 2, "live_data"),
+        (False, 324 * MIB, 1, "fragmentation"),
+        (True, 324 * MIB, 1, "unknown"),
+    ],
+)
+def test_a_block_that_was_freed_just_after_a_refusal_is_its_cause(returned, free, thread, cause):
+    trace = Trace(capacity=GIB)
+    site = trace.site("work", 5)
+    trace.temporary(512, site)
+    trace.thread = thread
+    block = trace.alloc(700 * MIB, site)
+    trace.free(block)
+    if returned:
+        trace.event(DRIVER_FREE, block.size, site, block.reservation)
+    trace.thread = 1
+    trace.event(OOM, 700 * MIB, site, GIB, free)
+    (finding,) = summary(trace.write())["findings"]
+    assert finding["autopsy"]["cause"] == cause
 
 
 def test_replay_doubts_a_device_with_no_room_beside_an_idle_reserve():

@@ -65,7 +65,7 @@ def stack_used(bytes_, env):
 
 
 def test_the_simulated_driver_starts_on_a_thread_of_16_kib():
-    run(*RUN, GUEST, "stack", SMALL, 16 * KIB)
+    run(*RUN, PROGRAMS / "record" / "first_call.shared")
     assert meta("ended") == "exit 0"
 
 

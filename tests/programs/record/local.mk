@@ -3,7 +3,7 @@ RECORD = tests/programs/record
 RECORD_FILES = $(RECORD)/failing.so $(RECORD)/host.driver $(RECORD)/ranges.shared \
 	$(RECORD)/ranges_plugin.so $(RECORD)/elsewhere.so $(RECORD)/guest.shared \
 	$(RECORD)/frame_plugin.so $(RECORD)/frame_large.so $(RECORD)/profiled.shared \
-	$(RECORD)/profiler.so $(RECORD)/profiler_looks_up.so
+	$(RECORD)/profiler.so $(RECORD)/profiler_looks_up.so $(RECORD)/first_call.shared
 if HAVE_NVCC
 RECORD_FILES += $(RECORD)/work.shared
 endif
@@ -12,7 +12,8 @@ check_DATA += $(RECORD_FILES)
 CLEANFILES += $(RECORD_FILES)
 EXTRA_DIST += $(RECORD)/failing.c $(RECORD)/host.c $(RECORD)/ranges.cpp $(RECORD)/ranges_plugin.c \
 	$(RECORD)/work.cu $(RECORD)/elsewhere.c $(RECORD)/guest.c $(RECORD)/frame_plugin.c \
-	$(RECORD)/cgo.go $(RECORD)/check.h $(RECORD)/profiled.c $(RECORD)/profiler.c
+	$(RECORD)/cgo.go $(RECORD)/check.h $(RECORD)/profiled.c $(RECORD)/profiler.c \
+	$(RECORD)/first_call.c
 
 $(RECORD)/%.so: $(RECORD)/%.c
 	$(PROGRAM_RECIPE) -shared -fPIC
