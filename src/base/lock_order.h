@@ -60,6 +60,16 @@ static inline void lock_order_leave(enum lock_rank rank)
         locks_held &= ~(1u << rank);
 }
 
+/* Defines a function that runs in the child of a fork. Each lock that a child can reach needs one,
+ * since the thread that held it is gone, and may have left what it guards half changed. */
+#define IN_CHILD_OF_FORK(name)                                  \
+    static void name(void);                                     \
+    __attribute__((constructor)) static void name##_watch(void) \
+    {                                                           \
+        pthread_atfork(NULL, NULL, name);                       \
+    }                                                           \
+    static void name(void)
+
 static inline void mutex_take(pthread_mutex_t *mutex, enum lock_rank rank)
 {
     lock_order_enter(rank);

@@ -15,6 +15,11 @@ static struct driver table;
 const struct driver *_Atomic driver_loaded;
 static char failure[512];
 
+IN_CHILD_OF_FORK(unlock_in_child)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 /* Returns the name of an entry point that is missing, or NULL. */
 static const char *resolve(struct driver *driver)
 {

@@ -32,6 +32,12 @@ static parameter_query *_Atomic of_function, *_Atomic of_kernel;
 static struct spinlock lock;
 static struct map layouts;
 
+IN_CHILD_OF_FORK(abandon_in_child)
+{
+    lock = (struct spinlock){0};
+    layouts = (struct map){0};
+}
+
 bool arguments_available(void)
 {
     const struct driver *driver = driver_get();

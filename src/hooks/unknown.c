@@ -30,6 +30,11 @@ static struct {
 } slots[TRAP_COUNT];
 static struct spinlock lock;
 
+IN_CHILD_OF_FORK(unlock_in_child)
+{
+    lock = (struct spinlock){0};
+}
+
 static bool begins_capture(const char *name)
 {
     return !fnmatch("cu*Begin*[Cc]apture*", name, 0);

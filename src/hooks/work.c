@@ -10,10 +10,16 @@ atomic_bool work_unseen;
 /* Only ever grows, at its head, so it is read with no lock. */
 static struct work_observer *_Atomic observers;
 
+/* Threads that race to start the session each subscribe the same observer. */
+static struct spinlock lock;
+
+IN_CHILD_OF_FORK(unlock_in_child)
+{
+    lock = (struct spinlock){0};
+}
+
 void work_subscribe(struct work_observer *observer)
 {
-    /* Threads that race to start the session each come here with the same observer. */
-    static struct spinlock lock;
     const struct work_observer *known;
 
     spinlock_take(&lock);

@@ -125,9 +125,15 @@ static void CUPTIAPI ignore_callback(void *user, CUpti_CallbackDomain domain, CU
     (void)user, (void)domain, (void)id, (void)data;
 }
 
+static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER;
+
+IN_CHILD_OF_FORK(unlock_in_child)
+{
+    load_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 void cupti_load(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     void *library = wanted_by_program ? NULL : driver_open_toolkit_library("cupti");
     struct entries found;
 
@@ -138,11 +144,11 @@ void cupti_load(void)
     X(cuptiActivityEnableDriverApi)
 #undef X
     dlerror();
-    mutex_take(&lock, LOCK_LEAF);
+    mutex_take(&load_lock, LOCK_LEAF);
     if (!loaded)
         cupti = found;
     loaded = true;
-    mutex_give(&lock, LOCK_LEAF);
+    mutex_give(&load_lock, LOCK_LEAF);
 }
 
 static bool has_every_entry(void)

@@ -13,15 +13,10 @@ static const struct live_watcher *_Atomic the_watcher;
 static _Atomic uint64_t host_blocks;
 
 /* The parent's device memory is not the child's, and one of its threads may have held the lock. */
-static void abandon_in_child(void)
+IN_CHILD_OF_FORK(abandon_in_child)
 {
     lock = (struct spinlock){0};
     memset(tables, 0, sizeof(tables));
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, abandon_in_child);
 }
 
 void live_watch(const struct live_watcher *watcher)

@@ -30,15 +30,10 @@ static struct recent {
 } recent[RECENT_COUNT];
 static size_t recent_total;
 
-static void abandon_in_child(void)
+IN_CHILD_OF_FORK(abandon_in_child)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     waiting = NULL;
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, abandon_in_child);
 }
 
 static void record(struct release *release)
