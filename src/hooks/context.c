@@ -9,6 +9,7 @@
 #include "runtime/limit/limit.h"
 #include "runtime/owed_wait.h"
 #include "runtime/reserves.h"
+#include "runtime/teardown.h"
 
 void context_note_current(CUcontext context)
 {
@@ -53,6 +54,7 @@ struct context_end context_end(CUcontext context, enum context_ending ending, CU
         record_flush_activity();
         record_ask_for_nvml();
         end.paused = pool_begin_teardown(end.pool, context);
+        end.teardown = teardown_begin(context);
     }
     return end;
 }
@@ -84,6 +86,7 @@ CUresult context_ended(const struct context_end *end, CUresult result)
         estimates_drop_context(end->context);
         reserves_refresh();
     }
+    teardown_end(end->teardown);
     pool_end_teardown(end->pool, end->paused);
     return result;
 }

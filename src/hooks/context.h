@@ -25,6 +25,7 @@ struct context_end {
     enum context_ending ending;
     CUdevice device;
     struct account *paused;
+    struct teardown *teardown;
 };
 
 /* These bracket a call that may destroy a context. The second returns its `result`. */

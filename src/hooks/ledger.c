@@ -13,6 +13,7 @@
 #include "runtime/failure.h"
 #include "runtime/limit/limit.h"
 #include "runtime/reserves.h"
+#include "runtime/teardown.h"
 
 /* CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, a part of a device, which CUDA 13.0 lacks. The first
  * byte of its id is the device. */
@@ -99,7 +100,7 @@ static void open_block(const struct record_call *call, enum live_table table,
     struct event reserved = block->event;
     struct live_block stale;
 
-    release_record_all();
+    teardown_await_frees();
     /* The driver gave these addresses again, so they were freed unseen, as by a graph's node. */
     while (live_close_within(table, block->address, block->size, &stale))
         record_end(call, &stale, REASON_NONE);

@@ -11,6 +11,7 @@ src_libcore_la_SOURCES += \
 	src/runtime/limit/virtual.c \
 	src/runtime/relaxed.h \
 	src/runtime/reserves.c src/runtime/reserves.h \
+	src/runtime/teardown.c src/runtime/teardown.h \
 	src/runtime/owed_wait.c src/runtime/owed_wait.h \
 	src/runtime/heap.c src/runtime/heap.h \
 	src/runtime/heap_nvtx.c src/runtime/heap_nvtx.h \

@@ -5,6 +5,7 @@
 #include "runtime/estimates.h"
 #include "runtime/failure.h"
 #include "runtime/reserves.h"
+#include "runtime/teardown.h"
 
 _Static_assert(POOL_ENDING_EVENTS <= RELEASE_MAX_EVENTS, "a release must hold a block's events");
 
@@ -44,7 +45,7 @@ static uint64_t emit(const struct pool_call *pool_call, const struct event *even
     if (event->kind == EVENT_FREE) {
         live_drop(LIVE_ALLOCATIONS, take_out(event));
     } else if (event->kind == EVENT_DRIVER_ALLOC) {
-        release_record_all();
+        teardown_await_frees();
         reserves_refresh();
         estimates_allocations++;
     }

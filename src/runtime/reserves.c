@@ -7,6 +7,7 @@
 #include "driver/driver.h"
 #include "runtime/heap.h"
 #include "runtime/relaxed.h"
+#include "runtime/teardown.h"
 
 /* A pool that, as far as the trace knows, reserves something. */
 struct reserve {
@@ -109,6 +110,7 @@ void reserves_note_growth(const struct record_call *call, CUmemoryPool pool, int
 {
     if (!call->on)
         return;
+    teardown_await_frees();
     mutex_take(&lock, LOCK_RESERVES);
     struct reserve *reserve = find_or_add(pool, device);
     uint64_t bytes = reserve ? ask(reserve) : 0;
