@@ -34,6 +34,12 @@ struct node_use {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map executables;
 
+IN_CHILD_OF_FORK(abandon_in_child)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    executables = (struct map){0};
+}
+
 static void add(struct node_use *use, struct operands operands)
 {
     if (use->count == use->capacity) {
@@ -354,6 +360,6 @@ void graphs_launch(CUgraphExec ready)
     for (const struct node_use *use; nodes && (use = map_next(nodes, &cursor));)
         for (size_t i = 0; i < use->count; i++)
             if (use->list[i].copied)
-                search_copy(&use->list[i].from, &use->list[i].to, true);
+                search_copy(&use->list[i].from, &use->list[i].to);
     mutex_give(&lock, LOCK_GRAPHS);
 }

@@ -44,14 +44,28 @@ __attribute__((no_sanitize("address", "thread"))) static bool search_words(uint6
     return found;
 }
 
+/* Asking takes a system call, so `known` keeps the last page that could be read. */
+static bool can_read(uint64_t address, uint64_t *known)
+{
+    uint64_t page = address / PAGE * PAGE;
+
+    /* Not at the page's start: the kernel takes address 0 for no address, and does not refuse. */
+    if (page != *known && !walk_can_read(page + WORD))
+        return false;
+    *known = page;
+    return true;
+}
+
 static void search(uint64_t address, uint64_t bytes, uint64_t start, bool may_have_holes)
 {
     uint64_t end = address + bytes, limit = bytes < start ? end : address + start;
+    uint64_t readable_page = UINT64_MAX;
 
     while (address + WORD <= limit) {
         uint64_t stop = limit - address < PAGE ? limit : address + PAGE;
 
-        if ((!may_have_holes || (walk_can_read(address) && walk_can_read(stop - WORD))) &&
+        if ((!may_have_holes ||
+             (can_read(address, &readable_page) && can_read(stop - 1, &readable_page))) &&
             search_words(address, stop))
             limit = end;
         address = stop;
@@ -80,7 +94,7 @@ static void classify(struct history *history, void *data)
     source->on_host |= history->host_writes;
 }
 
-void search_copy(const struct work_range *from, const struct work_range *to, bool stale)
+void search_copy(const struct work_range *from, const struct work_range *to)
 {
     struct source source = {0};
     /* Pointers are aligned where they land. */
@@ -94,8 +108,7 @@ void search_copy(const struct work_range *from, const struct work_range *to, boo
     if (!(source.known ? source.on_host : from->space == SPACE_HOST || is_on_host(from->address)))
         return;
     live_lock();
-    search(from->address + skipped, from->bytes - skipped, START_OF_COPY,
-           stale || !from->whole || (!source.known && from->space != SPACE_HOST));
+    search(from->address + skipped, from->bytes - skipped, START_OF_COPY, true);
     live_unlock();
 }
 

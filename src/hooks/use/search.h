@@ -8,9 +8,10 @@
 
 #include "hooks/use/history.h"
 
-/* Searches what a copy reads, if that is host memory and goes where a kernel can read it. `stale`
- * says that the program may have freed it since. Hold no lock. */
-void search_copy(const struct work_range *from, const struct work_range *to, bool stale);
+/* Searches what a copy reads, if that is host memory and goes where a kernel can read it. Pages
+ * that the host cannot read are skipped: the driver also takes a device's pointer for a host's, and
+ * the source of a graph's copy may have been freed since. Hold no lock. */
+void search_copy(const struct work_range *from, const struct work_range *to);
 
 /* A variable of a module. If it is managed, the host can store pointers in it. Hold no lock. */
 void search_note_variable(uint64_t address, size_t bytes);

@@ -108,7 +108,7 @@ static void note_transfer(const struct work *work)
     blocks_in_range(&work->to, touch_written, &transfer);
     live_unlock();
     if (work->kind == WORK_COPY)
-        search_copy(&work->from, &work->to, false);
+        search_copy(&work->from, &work->to);
     else if (work->kind == WORK_VALUE)
         use_escape(work->value, REASON_IN_MEMORY);
 }
