@@ -134,6 +134,15 @@ struct capture *capture_end(CUstream stream)
     return capture;
 }
 
+struct capture *capture_discard(CUstream stream)
+{
+    struct capture *capture = capture_end(stream);
+
+    if (capture)
+        graph_memory_forget(capture->graph);
+    return capture;
+}
+
 CUresult capture_ended(struct capture *capture, CUresult result)
 {
     if (capture && !result)
@@ -142,6 +151,18 @@ CUresult capture_ended(struct capture *capture, CUresult result)
     else if (capture)
         (capture->was_active && !capture_active(capture->stream) ? fail : put)(capture);
     return result;
+}
+
+bool capture_any_in(CUcontext context)
+{
+    if (!count || !heap_made)
+        return false;
+    spinlock_take(&lock);
+    const struct capture *capture = open_captures;
+    while (capture && capture->context != context)
+        capture = capture->next;
+    spinlock_give(&lock);
+    return capture;
 }
 
 void capture_forget_context(CUcontext context)

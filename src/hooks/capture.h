@@ -22,6 +22,12 @@ CUgraph capture_graph(CUstream stream);
 struct capture *capture_end(CUstream stream);
 CUresult capture_ended(struct capture *capture, CUresult result);
 
+/* In place of capture_end(), for a call that destroys the stream, and its capture's graph too. */
+struct capture *capture_discard(CUstream stream);
+
+/* Whether a capture is open in any stream of the context. */
+bool capture_any_in(CUcontext context);
+
 /* Ends the captures of a context that is gone. */
 void capture_forget_context(CUcontext context);
 

@@ -36,7 +36,8 @@ static _Atomic uint64_t host_room;
 /* The size for which this thread's framework has been given a failure, and will ask again. */
 static _Thread_local uint64_t awaited_retry;
 
-/* Frameworks whose cache answers a failure by giving back what is idle, and asking again. */
+/* Frameworks whose cache answers a failure by giving back what is idle, and asking again.
+ * PyTorch does neither while it captures a graph on the device. */
 static bool caller_will_retry(void)
 {
     const char *uncached = environment_value("PYTORCH_NO_CUDA_MEMORY_CACHING");
@@ -48,7 +49,8 @@ static bool caller_will_retry(void)
         if (!dladdr(callers[i], &caller) || !caller.dli_fname)
             continue;
         if (!fnmatch("*/libc10_cuda*.so", caller.dli_fname, 0))
-            return !uncached || !*uncached || !strcmp(uncached, "0");
+            return (!uncached || !*uncached || !strcmp(uncached, "0")) &&
+                   !capture_any_in(session_context());
         if (!fnmatch("*/cupy/cuda/memory.*", caller.dli_fname, 0))
             return true;
     }

@@ -31,6 +31,17 @@ assert retries() == before + 1
 kept[0].copy_(kept[2])
 assert [(int(each.cpu().min()), int(each.cpu().max())) for each in kept] == [(4, 4), (3, 3), (4, 4)]
 
+# During a capture PyTorch neither flushes nor asks again, so its first request must spill.
+side = torch.cuda.Stream()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.stream(side):
+    graph.capture_begin()
+    captured = torch.empty(60 * MIB, dtype=torch.uint8, device="cuda")
+    captured.copy_(kept[1][: 60 * MIB])
+    graph.capture_end()
+graph.replay()
+assert int(captured.cpu().min()) == 3
+
 try:
     filled(200, 5)
 except torch.OutOfMemoryError:

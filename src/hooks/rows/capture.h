@@ -9,6 +9,10 @@
 #define BEGIN_FOREIGN_CAPTURE(call, name) unknown_notice(name); result = (call)
 #define BEGIN_FOREIGN_CAPTURE_IS_VITAL true
 
+#define DISCARD_CAPTURE(call, stream)                                                              \
+    struct capture *capture = capture_discard(stream); result = capture_ended(capture, (call))
+#define DISCARD_CAPTURE_IS_VITAL END_CAPTURE_IS_VITAL
+
 #define CAPTURE_HOOKS                                                                              \
     STREAM_HOOK(StreamBeginCapture, , _ptsz, 10000, 10010, (CUstream stream), (stream),            \
          BEGIN_CAPTURE, NAMED(stream))                                                             \
@@ -25,8 +29,8 @@
          (stream, settings), BEGIN_FOREIGN_CAPTURE, "cuStreamBeginCaptureToCig")                   \
     STREAM_HOOK(StreamEndCapture, , _ptsz, 10000, 0, (CUstream stream, CUgraph *graph),            \
          (stream, graph), END_CAPTURE, NAMED(stream))                                              \
-    HOOK(StreamDestroy, , 2000, 4000, (CUstream stream), (stream), END_CAPTURE, stream)            \
-    HOOK(StreamDestroy, _v2, 4000, 0, (CUstream stream), (stream), END_CAPTURE, stream)
+    HOOK(StreamDestroy, , 2000, 4000, (CUstream stream), (stream), DISCARD_CAPTURE, stream)        \
+    HOOK(StreamDestroy, _v2, 4000, 0, (CUstream stream), (stream), DISCARD_CAPTURE, stream)
 /* clang-format on */
 
 #endif
