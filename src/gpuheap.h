@@ -192,8 +192,9 @@ gpuheap_status gpuheap_unlock_on_free(void *ptr);
  *   at once                GPUHEAP_POOL, GPUHEAP_FREE, GPUHEAP_CACHE_LIMIT, GPUHEAP_FILL
  *   for the next trace     GPUHEAP_OUTPUT, GPUHEAP_CUPTI, GPUHEAP_MAX_TRACE_SIZE, GPUHEAP_SPOOL_DIR
  *   before initialisation  GPUHEAP_BACKEND, GPUHEAP_RECORD; an error afterwards
- *   before any CUDA call   GPUHEAP_MEMORY_LIMIT, with an error afterwards; and GPUHEAP_SPILL,
- *                          GPUHEAP_NVTX and GPUHEAP_TRACK_USE */
+ *   before any CUDA call   GPUHEAP_MEMORY_LIMIT, with an error afterwards; GPUHEAP_SPILL,
+ *                          GPUHEAP_TRACK_USE
+ *   before any NVTX call   GPUHEAP_NVTX, which this can only turn off */
 gpuheap_status gpuheap_set_option(const char *variable, const char *value);
 
 /* Starts a trace, named by GPUHEAP_OUTPUT. It does nothing while one is being recorded. The pool's

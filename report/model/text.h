@@ -10,12 +10,12 @@ struct figure {
     char s[64];
 };
 
-struct figure text_bytes(uint64_t bytes);                    /* "512 B", "1.50 GiB" */
-struct figure text_duration(uint64_t ns);                    /* "38.0 us", "2.50 h" */
-struct figure text_number(uint64_t number);                  /* "12,345" */
-struct figure text_count(uint64_t number, const char *noun); /* "1 block", "2 blocks" */
-struct figure text_percent(uint64_t part, uint64_t whole);   /* "42%"; 0 and 100 only if exact */
-struct figure text_bytes_change(uint64_t old, uint64_t new); /* "+1.50 GiB", "0" */
+struct figure text_bytes(uint64_t bytes);                     /* "512 B", "1.50 GiB" */
+struct figure text_duration(uint64_t ns);                     /* "38.0 us", "2.50 h" */
+struct figure text_number(uint64_t number);                   /* "12,345" */
+struct figure text_count(uint64_t number, const char *noun);  /* "1 block", "2 blocks" */
+struct figure text_percent(uint64_t part, uint64_t whole);    /* "42%"; 0 and 100 only if exact */
+struct figure text_bytes_change(uint64_t old, uint64_t new);  /* "+1.50 GiB", "0" */
 struct figure text_number_change(uint64_t old, uint64_t new); /* "-1,200", "0" */
 
 /* Valid UTF-8 in which malformed bytes, control characters and direction overrides have become

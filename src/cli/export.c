@@ -144,7 +144,7 @@ int cmd_export(int argc, char **argv)
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "One of the formats below", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here, not to stdout", "FILE"},
         {"metric", 0, 0, G_OPTION_ARG_FILENAME, &metric,
-         "Weigh stacks by peak (default), leaked or allocated bytes", "METRIC"},
+         "The bytes that weigh a stack (default: peak)", "peak|leaked|allocated"},
         {"follow", 0, 0, G_OPTION_ARG_NONE, &follows,
          "Keep the file of metrics up to date until the program ends"},
         {"interval", 0, 0, G_OPTION_ARG_FILENAME, &interval,

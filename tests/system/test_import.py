@@ -102,7 +102,7 @@ def test_an_expandable_segment_is_unmapped_in_part():
 
 def test_devices_are_merged_by_time_and_windows_paths_are_understood():
     library = frames(5, "D:\\env\\Lib\\site-packages\\torch\\nn\\functional.py")
-    first = [entry("alloc", 0, 512, time_us=30, frames=library + frames(2, "D:\\work\\a.py"))]
+    first = [entry("alloc", 0, 512, time_us=30, frames=library + frames(2, "D:\\project\\a.py"))]
     second = [entry("alloc", MIB, 512, time_us=10)]
     load(snapshot([], first, second))
     assert query(

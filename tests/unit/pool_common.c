@@ -456,7 +456,8 @@ START_TEST(a_free_that_could_owe_its_wait_makes_it_when_the_cache_is_over_its_li
     mock_start(_i, GIB);
     settings.cache_limit = SIZE;
     pool_configure(pool, &settings);
-    uint64_t blocks[] = {mock_busy_block(1, SIZE), mock_busy_block(1, SIZE), mock_busy_block(1, SIZE)};
+    uint64_t blocks[] = {mock_busy_block(1, SIZE), mock_busy_block(1, SIZE),
+                         mock_busy_block(1, SIZE)};
     for (int i = 0; i < 3; i++)
         FREE(blocks[i], .owe_wait = owe_wait);
     ck_assert_uint_eq(mock.used[0], SIZE);

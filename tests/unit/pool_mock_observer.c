@@ -86,4 +86,4 @@ static bool freed(void *token, bool refused, uint64_t ns)
 }
 
 const struct pool_observer mock_observer = {&mock_observing, begin_call, emit, enter_backend,
-                                              leave_backend,   freeing,    freed};
+                                            leave_backend,   freeing,    freed};
