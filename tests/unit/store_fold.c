@@ -266,7 +266,7 @@ START_TEST(a_folded_trace_of_format_1_keeps_its_peak_and_its_oom_as_it_folds_on)
 {
     g_autofree char *fixture =
         g_build_filename(getenv("GPUHEAP_SOURCE"), "tests/fixtures/format1.sqlite.xz", NULL);
-    char *unpack[] = {"sh", "-c", "xz -dc \"$0\" >" TRACE, fixture, NULL};
+    char *unpack[] = {"sh", "-c", "xz -dc \"$0\" >\"$1\"", fixture, TRACE, NULL};
 
     MUST(g_spawn_sync(NULL, unpack, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL,
                       &error));
