@@ -94,7 +94,7 @@ static bool left_anything(const struct trace *trace)
     return false;
 }
 
-static char *describe_no_findings(const struct analysis *analysis)
+static char *describe_no_findings(const struct analysis *analysis, bool *healthy)
 {
     const struct trace *failed = verdict_failed_trace(analysis);
     bool running = false;
@@ -121,7 +121,8 @@ static char *describe_no_findings(const struct analysis *analysis)
                                        account->space->device);
     if (analysis->leaks_certain && analysis_use_is_unjudged(analysis))
         return g_strdup("No problems found, but most of the peak could not be judged by its use.");
-    if (analysis->leaks_certain)
+    *healthy = analysis->leaks_certain;
+    if (*healthy)
         return g_strdup("No problems found: this run looks healthy.");
     return g_strdup_printf("No problems found so far. What is live may yet have been freed: %s.",
                            running ? "the program is still running"
@@ -144,7 +145,7 @@ struct verdict *verdict_new(const struct analysis *analysis)
     else if (verdict->findings->len)
         verdict->text = g_strdup_printf("%s found.", problems.s);
     else
-        verdict->text = describe_no_findings(analysis);
+        verdict->text = describe_no_findings(analysis, &verdict->healthy);
     return verdict;
 }
 

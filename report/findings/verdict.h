@@ -7,6 +7,7 @@
 struct verdict {
     const struct analysis *analysis;
     GPtrArray *findings; /* struct finding, the worst first; empty for a healthy run */
+    bool healthy;        /* there is no finding, and no doubt about that */
     unsigned omitted;    /* lesser ones of the same kinds */
     GPtrArray *notices;  /* of text: what the figures do not show */
     char *text;          /* a sentence that counts the findings, or says that all is well */

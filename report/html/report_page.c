@@ -141,6 +141,7 @@ static json_t *report_json(const struct verdict *verdict, const GPtrArray *proce
         {"partial", json_boolean(analysis->partial)},
         {"notices", notices_json(verdict)},
         {"verdict", data_text(verdict->text)},
+        {"healthy", json_boolean(verdict->healthy)},
         {"peakText", data_text(verdict->peak_text)},
         {"findings", findings_json(verdict, catalog)},
         {"planAbsence", data_text(absence)},

@@ -4,7 +4,17 @@ import re
 from pathlib import Path
 
 import pytest
-from browser.pages import PLOT_TOP, choose, live_by_line, painted, peak, rows, wait_for_paint, spot, value
+from browser.pages import (
+    PLOT_TOP,
+    choose,
+    live_by_line,
+    painted,
+    peak,
+    rows,
+    spot,
+    value,
+    wait_for_paint,
+)
 from browser.traces import BAD_FREE, CONTEXT_BYTES, DOUBLE, GIB, MIB, MS, Trace, busy_program
 from harness import query
 from playwright.sync_api import expect
@@ -275,6 +285,7 @@ def test_blocks_of_a_killed_program_are_not_called_leaks(open_report):
     trace.alloc(MIB, trace.site("work", 5))
     page = open_report(trace.write())
     expect(page.locator("#leaks-title")).to_have_text("Not freed")
+    expect(page.locator("#verdict.healthy")).to_have_count(0)
     expect(page.get_by_text("Leaked")).to_have_count(0)
 
 

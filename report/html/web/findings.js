@@ -119,7 +119,7 @@ export function startFindings() {
   const items = report.findings.map(findingItem);
   foldRepeats(items);
   byId("verdict").textContent = report.verdict;
-  byId("verdict").classList.toggle("healthy", !report.findings.length && report.peakLive > 0);
+  byId("verdict").classList.toggle("healthy", report.healthy);
   fill(byId("finding-list"), ...items,
     report.peakText && h("li", { class: "finding plain", id: "peak-finding" },
       h("div", { class: "kind" }, h("b", {}, "Peak")),

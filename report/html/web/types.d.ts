@@ -8,6 +8,7 @@ export interface Report {
   /** Whether --since or --until was given. */
   partial: boolean;
   notices: string[];
+  healthy: boolean;
   verdict: string;
   peakText: string;
   findings: Finding[];
