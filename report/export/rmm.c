@@ -69,11 +69,6 @@ static void print_free(struct log *log, const struct event *event, const struct 
               real ? block->address : MADE_UP_POINTERS | block->id, block->bytes);
 }
 
-static int compare_ids(gconstpointer a, gconstpointer b)
-{
-    return falling((*(struct block *const *)b)->id, (*(struct block *const *)a)->id);
-}
-
 /* Blocks from before the range come first, so that every free has its allocation. */
 static void print_earlier_blocks(struct trace *trace, void *log)
 {
@@ -83,7 +78,7 @@ static void print_earlier_blocks(struct trace *trace, void *log)
     for (size_t cursor = 0; (next = map_next(&trace->blocks, &cursor));)
         if (next->held && is_logged(log, next->usage))
             g_ptr_array_add(blocks, next);
-    g_ptr_array_sort(blocks, compare_ids);
+    g_ptr_array_sort(blocks, block_compare_ages);
     TABLE_EACH (struct block, block, blocks)
         print_alloc(log, (uint32_t)trace->process.pid, block);
 }

@@ -24,10 +24,10 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     const struct space *space = finding->space;
     const struct account *account = space_account(space);
     const struct levels *peak = &space->at_peak;
-    uint64_t besides = account->peak.contexts + account->peak.code + account->peak.bypassed;
+    uint64_t overhead = account->peak.contexts + account->peak.code + account->peak.bypassed;
     const struct autopsy *fatal = trace_fatal_failure(finding->trace);
     bool died = fatal && fatal->space == space;
-    uint64_t took = MAX(peak->live + peak->rounding, died ? autopsy_need(fatal) : 0) + besides;
+    uint64_t took = MAX(peak->live + peak->rounding, died ? autopsy_need(fatal) : 0) + overhead;
     /* On a smaller device, a framework might have kept less of its cache idle. */
     uint64_t least = space->tensors && !died
                          ? MIN(took, took - peak->segments + space->tensors->at_peak.live)
@@ -40,8 +40,8 @@ static void describe(const struct finding *finding, GString *text, GString *advi
         space->device, text_bytes(least).s);
     if (least < took)
         say(text, ", or %s as its framework laid the tensors out", text_bytes(took).s);
-    if (besides)
-        say(text, ", counting about %s of contexts, code and the like", text_bytes(besides).s);
+    if (overhead)
+        say(text, ", counting about %s of contexts, code and the like", text_bytes(overhead).s);
     say(text, "; this one offered %s.", text_bytes(space->capacity).s);
     if (finding->evidence)
         say(text, " They are segments of a cache, which tensors from other lines may fill.");

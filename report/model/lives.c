@@ -4,7 +4,7 @@
 #include "report/model/table.h"
 
 /* The backward passes after which a program's way of training counts as seen. */
-#define SETTLED_PASSES 2
+#define WARM_UP_PASSES 2
 
 struct all_lives {
     GPtrArray *all;
@@ -94,7 +94,7 @@ static bool had_its_chance(const struct all_lives *state, const struct lives *li
     if (change->block->alloc_ns < change->trace->folded_ns)
         return false;
     return !cut_short ||
-           (trace_stages(change->trace)->backward_passes >= SETTLED_PASSES && !lives->backwarded);
+           (trace_stages(change->trace)->backward_passes >= WARM_UP_PASSES && !lives->backwarded);
 }
 
 static void note_free(struct all_lives *state, struct lives *lives, const struct change *change)

@@ -121,3 +121,8 @@ GArray *space_sites(const struct space *space)
     g_array_sort(shares, compare_shares);
     return shares;
 }
+
+int block_compare_ages(gconstpointer a, gconstpointer b)
+{
+    return falling((*(struct block *const *)b)->id, (*(struct block *const *)a)->id);
+}

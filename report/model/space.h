@@ -134,6 +134,9 @@ struct block {
     uint8_t kind;
 };
 
+/* For sorting a GPtrArray of blocks: the oldest comes first. */
+int block_compare_ages(gconstpointer a, gconstpointer b);
+
 /* Each finds or adds. */
 struct space *trace_space(struct trace *trace, enum event_memory memory, int32_t device);
 struct space *space_tensors(struct space *device);

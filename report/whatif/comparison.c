@@ -121,8 +121,8 @@ void comparison_step(const struct step *given, void *data)
         count_block(comparison, &step);
     else if (step.kind == STEP_FAILURE)
         count_failure(comparison, &step);
-    else if (step.kind == STEP_STRAY_FREE)
-        amount_add(&comparison->stray, (struct amount){1, step.bytes});
+    else if (step.kind == STEP_UNMATCHED_FREE)
+        amount_add(&comparison->unmatched, (struct amount){1, step.bytes});
     for (unsigned i = 0; i < comparison->count; i++)
         trial_step(comparison->trials[i], &step);
 }

@@ -22,7 +22,7 @@ struct comparison {
     /* What was live at the last failure plus its request. Once finished, 0 if the program
      * recovered. */
     uint64_t needed;
-    struct amount stray;
+    struct amount unmatched;
     /* The first allocation that has room only if the driver's own pools give up what they held
      * idle, with the bytes that were live then; else zeroed. */
     struct step crowded;

@@ -137,7 +137,7 @@ static bool note_free(struct log *log, struct step *step, GError **error)
     g_autofree struct live_block *block = map_remove(&log->live, step->block);
 
     if (!block)
-        step->kind = STEP_STRAY_FREE;
+        step->kind = STEP_UNMATCHED_FREE;
     else if (!step->bytes)
         step->bytes = block->bytes;
     else if (step->bytes != block->bytes)
@@ -177,7 +177,7 @@ static bool read_row(struct log *log, GError **error)
     if ((step.kind == STEP_ALLOC && !note_alloc(log, &step, error)) ||
         (step.kind == STEP_FREE && !note_free(log, &step, error)))
         return false;
-    if (step.kind != STEP_STRAY_FREE || step.bytes || !*size)
+    if (step.kind != STEP_UNMATCHED_FREE || step.bytes || !*size)
         log->visit(&step, log->data);
     return true;
 }

@@ -101,10 +101,10 @@ static void print_caveats(const struct comparison *comparison, const struct anal
         printf("Left out: %s of %s in all, from which the program recovered.\n",
                text_count(comparison->failed.blocks, "failed allocation").s,
                text_bytes(comparison->failed.bytes).s);
-    if (comparison->stray.blocks)
+    if (comparison->unmatched.blocks)
         printf("Left out: %s of %s in all, allocated before the log began.\n",
-               text_count(comparison->stray.blocks, "freed block").s,
-               text_bytes(comparison->stray.bytes).s);
+               text_count(comparison->unmatched.blocks, "freed block").s,
+               text_bytes(comparison->unmatched.bytes).s);
     if (analysis && is_folded(analysis))
         puts("Left out: the blocks that were folded away.");
     if (analysis && analysis->lost_events)
@@ -186,7 +186,7 @@ void comparison_print_json(const struct comparison *comparison, const struct ana
         {"ended", data_name(analysis ? summary_ended(analysis) : "unknown")},
         {"simulated", json_boolean(analysis && analysis->simulated)},
         {"recorded_failures", data_number(comparison->failed.blocks)},
-        {"unmatched_frees", data_number(comparison->stray.blocks)},
+        {"unmatched_frees", data_number(comparison->unmatched.blocks)},
         {"pools", pools},
     };
 

@@ -22,11 +22,6 @@ static struct step block_step(enum step_kind kind, const struct block *block, ui
                                  : block->footprint};
 }
 
-static int compare_ids(gconstpointer a, gconstpointer b)
-{
-    return falling((*(struct block *const *)b)->id, (*(struct block *const *)a)->id);
-}
-
 static void visit_earlier(const struct listener *listener, enum step_kind kind,
                           const struct block *block, uint64_t time_ns)
 {
@@ -44,7 +39,7 @@ static void begin(struct trace *trace, void *listener)
     for (size_t cursor = 0; (next = map_next(&trace->blocks, &cursor));)
         if (next->bytes && next->usage->space->class == CLASS_DEVICE)
             g_ptr_array_add(blocks, next);
-    g_ptr_array_sort(blocks, compare_ids);
+    g_ptr_array_sort(blocks, block_compare_ages);
     TABLE_EACH (struct block, block, blocks) {
         visit_earlier(listener, STEP_ALLOC, block, trace->since_ns);
         if (block->locked)

@@ -11,8 +11,8 @@ enum step_kind {
     STEP_LOCK,
     STEP_UNLOCK,
     STEP_GC,
-    STEP_FAILURE,    /* an allocation that failed when it was recorded */
-    STEP_STRAY_FREE, /* of a block that the log did not see allocated */
+    STEP_FAILURE,        /* an allocation that failed when it was recorded */
+    STEP_UNMATCHED_FREE, /* of a block that the log did not see allocated */
 };
 
 struct step {
