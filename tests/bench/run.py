@@ -47,9 +47,6 @@ def add_peers(contest: Contest, options: argparse.Namespace) -> list[str]:
     notes = ["RMM is skipped." if options.no_rmm else add_fetched_peer(contest, "RMM", "rmm")]
     if options.torch:
         notes.append(add_fetched_peer(contest, "PyTorch", "torch"))
-    if options.torch and contest.simulated:
-        notes.append("PyTorch's expandable segments need calls that the simulated device lacks.")
-    elif options.torch:
         expandable = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
         notes.append(add_fetched_peer(contest, "PyTorch", "torch", ", expandable", **expandable))
     return [note for note in notes if note]

@@ -21,5 +21,5 @@ EXTRA_DIST += tests/bench/soak.py tests/bench/soak_server.c
 CLEANFILES += tests/bench/soak_server.shared
 bench-soak: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/bench/soak_server.shared
-	$(BENCH_INTERPRETER) $(srcdir)/tests/bench/soak.py $(builddir) $(BENCH_FLAGS)
+	$(BENCH_INTERPRETER) $(srcdir)/tests/bench/soak.py $(builddir) $(SOAK_FLAGS)
 .PHONY: bench-soak
