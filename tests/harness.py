@@ -68,6 +68,11 @@ def query(sql, *parameters, trace="trace.sqlite"):
         return db.execute(sql, parameters).fetchall()
 
 
+def hits():
+    """For each allocation in turn, whether the cache served it."""
+    return [hit for (hit,) in query("SELECT cache_hit FROM allocations ORDER BY id")]
+
+
 def line_of(path, marker):
     """The number of the one line of a source file that holds `marker`."""
     lines = (SOURCE / path).read_text().splitlines()

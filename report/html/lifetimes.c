@@ -51,7 +51,7 @@ static bool is_pinned(const struct lifetimes *lifetimes, const struct band *band
            (band->id <= lifetimes->failure && lifetimes->failure <= band->last_id);
 }
 
-static int by_claim(const void *left, const void *right, void *lifetimes)
+static int by_priority(const void *left, const void *right, void *lifetimes)
 {
     const struct band *a = left, *b = right;
     int order = FALLING(is_pinned(lifetimes, a), is_pinned(lifetimes, b));
@@ -68,7 +68,7 @@ void lifetimes_shrink(struct lifetimes *lifetimes, size_t limit)
 {
     if (lifetimes->bands->len <= limit)
         return;
-    g_array_sort_with_data(lifetimes->bands, by_claim, lifetimes);
+    g_array_sort_with_data(lifetimes->bands, by_priority, lifetimes);
     const struct band *dropped = &g_array_index(lifetimes->bands, struct band, limit);
     if (!is_pinned(lifetimes, dropped))
         lifetimes->least_area = dropped->area;

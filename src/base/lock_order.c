@@ -6,8 +6,8 @@
 
 _Thread_local unsigned locks_held;
 
-void debug_fail(const char *file, int line, const char *claim)
+void debug_fail(const char *file, int line, const char *condition)
 {
-    message("%s:%d: this does not hold: %s", file, line, claim);
+    message("%s:%d: this does not hold: %s", file, line, condition);
     abort();
 }

@@ -37,11 +37,11 @@ enum lock_rank {
 #define DEBUG_BUILD 0
 #endif
 
-void debug_fail(const char *file, int line, const char *claim) __attribute__((noreturn));
+void debug_fail(const char *file, int line, const char *condition) __attribute__((noreturn));
 
 /* Checked only in a debug build: a release build never ends the program that it is a guest in. */
-#define DEBUG_ASSERT(claim) \
-    (DEBUG_BUILD && !(claim) ? debug_fail(__FILE__, __LINE__, #claim) : (void)0)
+#define DEBUG_ASSERT(condition) \
+    (DEBUG_BUILD && !(condition) ? debug_fail(__FILE__, __LINE__, #condition) : (void)0)
 
 extern _Thread_local unsigned locks_held; /* by rank; kept only in a debug build */
 

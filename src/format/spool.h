@@ -96,6 +96,9 @@ struct spool_header {
     struct spool_nvml nvml;
 };
 
+/* Has the writer look at the spool now. Any thread of either process may call it. */
+void spool_wake_writer(struct spool_header *header);
+
 _Static_assert(sizeof(struct spool_header) <= SPOOL_HEADER_BYTES, "the header outgrew its pages");
 
 enum spool_type {

@@ -130,12 +130,6 @@ void ring_unmap(struct ring *ring)
     ring->header = NULL;
 }
 
-static void wake_writer(struct spool_header *header)
-{
-    header->wake++;
-    syscall(SYS_futex, &header->wake, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
 /* Waits until the tail reaches `position` or the writer is done. */
 static bool wait_for_writer(struct ring *ring, uint64_t position)
 {
@@ -144,7 +138,7 @@ static bool wait_for_writer(struct ring *ring, uint64_t position)
 
     if (ring->stalled && seen == ring->stalled_at)
         return header->tail >= position;
-    wake_writer(header);
+    spool_wake_writer(header);
     while (header->tail < position && header->writer_state != SPOOL_WRITER_DONE) {
         if (header->writer_state == SPOOL_WRITER_FAILED || idle_ns >= PATIENCE_NS) {
             if (header->writer_state == SPOOL_WRITER_FAILED)
@@ -179,7 +173,7 @@ __attribute__((noinline)) static bool make_room(struct ring *ring, uint64_t end)
     if (end > header->tail + capacity)
         wait_for_writer(ring, end - capacity);
     else
-        wake_writer(header);
+        spool_wake_writer(header);
     uint64_t limit = header->tail + capacity;
     ring->room_until = end + capacity / 8 < limit ? end + capacity / 8 : limit;
     return end <= limit;

@@ -359,8 +359,7 @@ void spool_wait(struct spool *spool, uint32_t seen, unsigned milliseconds)
 
 void spool_wake(struct spool *spool)
 {
-    spool->shared->wake++;
-    syscall(SYS_futex, &spool->shared->wake, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    spool_wake_writer(spool->shared);
 }
 
 void spool_end_writing(struct spool *spool, const char *failure)

@@ -1,7 +1,6 @@
 """The Python package, python/gpuheap."""
 
 import html
-import json
 import os
 import re
 import sys
@@ -12,6 +11,7 @@ import pytest
 from clients.interpreters import conda_python
 from clients.launch import FOLDER
 from harness import BUILD, SOURCE, gpuheap, query, run
+from system.steps import summary
 
 ENVIRONMENT = {
     "PYTHONPATH": f"{SOURCE / 'python'}:{FOLDER}",
@@ -34,10 +34,6 @@ def recorded(*arguments, python=sys.executable, **options):
 
 def bare(*arguments, **options):
     return run(sys.executable, "-B", *arguments, env=ENVIRONMENT, **options)
-
-
-def summary():
-    return json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)
 
 
 def test_phases_cover_every_thread_and_end_on_an_exception():

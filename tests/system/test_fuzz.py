@@ -12,7 +12,7 @@ SOURCES = {
     "spool": [
         "src/store/*.c",
         "src/base/message.c",
-        "src/format/event.c",
+        "src/format/*.c",
         "tests/unit/store_producer.c",
     ],
 }

@@ -4,16 +4,22 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, PROGRAMS, fixed_addresses, gpuheap, preloaded, query, run, simulated
+from harness import (
+    LIBRARY,
+    PROGRAMS,
+    fixed_addresses,
+    gpuheap,
+    hits,
+    preloaded,
+    query,
+    run,
+    simulated,
+)
 
 FOLDER = PROGRAMS / "hooks"
 ROUTES = FOLDER / "routes.plain"
 RUNTIMES = ["runtime.nvidia", "runtime.nvidia_shared"]
 BEHIND = {"LD_PRELOAD": f"{LIBRARY}:{FOLDER / 'next_driver.so'}"}
-
-
-def hits():
-    return [hit for (hit,) in query("SELECT cache_hit FROM allocations ORDER BY id")]
 
 
 @pytest.mark.parametrize(

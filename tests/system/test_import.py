@@ -1,7 +1,6 @@
 """`gpuheap import`, on snapshots that are written here. tests/clients has PyTorch's own."""
 
 import gzip
-import json
 import os
 import pickle
 import random
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import gpuheap, query
+from system.steps import summary
 
 MIB = 1 << 20
 BASE = 0x7F0000000000
@@ -53,10 +53,6 @@ def load(data, status=0):
     return gpuheap(
         "import", "memory.pickle", "-o", "trace.sqlite", status=status, timeout=60
     ).stderr
-
-
-def summary():
-    return json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])

@@ -1,10 +1,10 @@
 """Other caches' pieces, and PyTorch's hooks on a stand-in for its libraries."""
 
-import json
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, SIM, gpuheap, query, run, simulated
+from system.steps import summary
 
 NVTX_PROGRAM = PROGRAMS / "hooks" / "nvtx_memory.shared"
 REPORT = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -35,10 +35,6 @@ HOST = """
         ((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "work"))();
     }
 """
-
-
-def summary():
-    return json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)
 
 
 def record(*words, env=None):

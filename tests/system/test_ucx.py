@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, preloaded, query, run, simulated
+from harness import PROGRAMS, hits, preloaded, query, run, simulated
 
 UCX = Path(importlib.util.find_spec("libucx").origin).parent / "lib"
 
@@ -13,10 +13,6 @@ def beside_ucx(environment, **variables):
     """What UCX saw of three allocations and frees, and what gpuheap said."""
     result = run(PROGRAMS / "hooks" / "ucx.driver", UCX, env=environment | variables)
     return tuple(map(int, result.stdout.split())), result.stderr
-
-
-def hits():
-    return [hit for (hit,) in query("SELECT cache_hit FROM allocations ORDER BY id")]
 
 
 def test_the_cache_stays_on_and_ucx_sees_the_real_calls():

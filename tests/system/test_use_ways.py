@@ -1,9 +1,8 @@
 """--track-use sees every way to use a block, and gives no advice on one that has escaped."""
 
-import json
-
 import pytest
 from harness import PROGRAMS, gpuheap, query
+from system.steps import summary
 
 WAYS = PROGRAMS / "use" / "ways.driver"
 MIB = 1 << 20
@@ -12,10 +11,6 @@ MIB = 1 << 20
 def tracked(case, *options, device="devices=1"):
     arguments = [f"--simulate={device}", "--track-use", "-o", "trace.sqlite", *options]
     return gpuheap("run", *arguments, WAYS, case)
-
-
-def summary():
-    return json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)
 
 
 @pytest.mark.parametrize("pool", ["blocks", "arena"])

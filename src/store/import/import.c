@@ -254,7 +254,8 @@ static void open_earlier(struct importer *importer, const struct snapshot *snaps
     importer->counts->earlier_tensors = importer->counts->tensors;
 }
 
-static void replay(struct importer *importer, const struct snapshot *snapshot, const char *path)
+static void write_snapshot(struct importer *importer, const struct snapshot *snapshot,
+                           const char *path)
 {
     const struct snapshot_entry *entries = (const void *)snapshot->history->data;
     uint64_t start_us = snapshot->history->len ? entries[0].unix_us : 0;
@@ -294,7 +295,7 @@ bool import_snapshot(const char *path, const char *trace, struct import_counts *
     if (decoded) {
         importer.segments = g_sequence_new(g_free);
         importer.blocks = g_sequence_new(g_free);
-        replay(&importer, &snapshot, path);
+        write_snapshot(&importer, &snapshot, path);
         g_sequence_free(importer.segments);
         g_sequence_free(importer.blocks);
     } else {
