@@ -108,7 +108,10 @@ void live_put_back(enum live_table table, struct live_block *block)
 bool live_open(enum live_table table, const struct live_block *block)
 {
     const struct live_watcher *watcher = the_watcher;
-    struct live_block *copy = malloc(sizeof(*copy));
+    struct live_block *copy =
+        watcher && watcher->room
+            ? aligned_alloc(LIVE_ROOM_ALIGNMENT, LIVE_ROOM_OFFSET + watcher->room)
+            : malloc(sizeof(*copy));
 
     if (!copy)
         return false;

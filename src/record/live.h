@@ -39,7 +39,19 @@ struct live_block {
 struct live_watcher {
     void (*opening)(enum live_table table, struct live_block *block);
     void (*closed)(enum live_table table, const struct live_block *block);
+    size_t room; /* bytes for the watcher behind each block that it opens; a multiple of 64 */
 };
+
+/* The room starts on a cache line and at a fixed distance, so a lookup can fetch it together with
+ * the block, and not one cache miss later. It lasts until `closed` has returned. */
+#define LIVE_ROOM_ALIGNMENT 64
+#define LIVE_ROOM_OFFSET 128
+_Static_assert(sizeof(struct live_block) <= LIVE_ROOM_OFFSET, "the room must follow the block");
+
+static inline void *live_room(const struct live_block *block)
+{
+    return (void *)((uintptr_t)block + LIVE_ROOM_OFFSET);
+}
 
 /* There is one watcher. Blocks that are open already have no `data`. */
 void live_watch(const struct live_watcher *watcher);

@@ -75,15 +75,14 @@ static void take_after_parent(struct history *tensor)
         blocks_escape(tensor, REASON_SHARED);
 }
 
-static struct history *history_new(const struct event *opened)
+_Static_assert(_Alignof(struct history) == LIVE_ROOM_ALIGNMENT, "a history is a block's room");
+
+static struct history *history_new(struct live_block *block)
 {
-    struct history *history = aligned_alloc(_Alignof(struct history), sizeof(*history));
+    const struct event *opened = &block->event;
+    struct history *history = live_room(block);
     bool managed = opened->memory == MEMORY_MANAGED;
 
-    if (!history) {
-        blocks_give_up(USE_NO_HOST_MEMORY);
-        return NULL;
-    }
     *history = (struct history){.opened = *opened, .changed = true};
     history->host_writes = (managed && search_can_read_managed(opened->device)) ||
                            opened->memory == MEMORY_PINNED || opened->memory == MEMORY_REGISTERED;
@@ -92,7 +91,7 @@ static struct history *history_new(const struct event *opened)
 
 static void opening(enum live_table table, struct live_block *block)
 {
-    struct history *history = block->handle ? NULL : history_new(&block->event);
+    struct history *history = block->handle ? NULL : history_new(block);
     bool tensor = table == LIVE_SUBALLOCATIONS;
 
     /* Virtual memory on the host is known by its handle, and may be mapped for the device alone. */
@@ -164,12 +163,11 @@ static void closed(enum live_table table, const struct live_block *block)
     live_unlock();
     if (is_news(history))
         history_record(history);
-    free(history);
 }
 
 void blocks_start(void)
 {
-    static const struct live_watcher watcher = {opening, closed};
+    static const struct live_watcher watcher = {opening, closed, sizeof(struct history)};
 
     live_watch(&watcher);
 }
@@ -329,12 +327,13 @@ void blocks_touch_pointers(const uint64_t *words, size_t count, const struct mom
     if (!kept)
         return;
     live_guess(any_tensors ? LIVE_SUBALLOCATIONS : LIVE_ALLOCATIONS, pointers, kept, found);
+    for (size_t i = 0; i < kept; i++)
+        __builtin_prefetch(live_room(found[i]), 1);
     for (size_t i = 0; i < kept; i++) {
         const struct live_block *block = found[i];
 
         /* A mapping has no history of its own, so it takes the long way too. */
         found[i] = block && pointers[i] - block->address < block->size ? block->data : NULL;
-        __builtin_prefetch(found[i], 1);
     }
     for (size_t i = 0; i < kept; i++)
         if (found[i])
