@@ -10,6 +10,7 @@
 #include "store/checksums.h"
 #include "store/file_header.h"
 
+#define INTEGERS "integers" /* the type of pointer that db_bind_integers() binds */
 #define DEFAULT_PATIENCE_MS 30000
 
 static const char statements[] = {
@@ -114,6 +115,26 @@ static struct db *db_new(const char *path)
     return db;
 }
 
+static void copy_integers(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    uint64_t *to = count ? sqlite3_value_pointer(arguments[0], INTEGERS) : NULL;
+
+    (void)call;
+    for (int i = 1; to && i < count; i++)
+        to[i - 1] = (uint64_t)sqlite3_value_int64(arguments[i]);
+}
+
+void db_bind_integers(sqlite3_stmt *statement, int parameter, uint64_t *integers)
+{
+    sqlite3_bind_pointer(statement, parameter, integers, INTEGERS, NULL);
+}
+
+static void add_functions(struct db *db)
+{
+    db_result(db, sqlite3_create_function(db->sqlite, "copy_integers", -1, SQLITE_UTF8, NULL,
+                                          copy_integers, NULL, NULL));
+}
+
 static void connect_to(struct db *db, const char *vfs)
 {
     /* With a folder in front, no name reads as a URI or as ":memory:". */
@@ -123,6 +144,7 @@ static void connect_to(struct db *db, const char *vfs)
                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs))) {
         sqlite3_busy_handler(db->sqlite, wait_for_lock, db);
         checksums_attach(db->sqlite);
+        add_functions(db);
     }
 }
 
@@ -194,6 +216,7 @@ struct db *db_copy(struct db *db, bool in_memory, GError **error)
     copy->is_copy = true;
     /* SQLite makes a nameless database a temporary file, which it unlinks at once. */
     if (db_result(copy, sqlite3_open(in_memory ? ":memory:" : "", &copy->sqlite))) {
+        add_functions(copy);
         sqlite3_backup *backup = sqlite3_backup_init(copy->sqlite, "main", db->sqlite, "main");
 
         if (backup)

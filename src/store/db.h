@@ -95,6 +95,10 @@ int64_t db_name(struct db *db, const char *text);
 
 void db_set_number(struct db *db, const char *key, uint64_t value);
 
+/* Binds the first argument of the SQL function copy_integers(), which stores its other arguments
+ * there at each step. For many wide rows, that is much faster than db_column(). */
+void db_bind_integers(sqlite3_stmt *statement, int parameter, uint64_t *integers);
+
 static inline uint64_t db_column(sqlite3_stmt *statement, int column)
 {
     return (uint64_t)sqlite3_column_int64(statement, column);

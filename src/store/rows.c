@@ -188,9 +188,9 @@ static bool deliver_frees_below(struct scan *scan, uint64_t id)
     return true;
 }
 
-static void hold_free(struct scan *scan, sqlite3_stmt *row, const struct event *alloc)
+static void hold_free(struct scan *scan, const uint64_t *row, const struct event *alloc)
 {
-    uint64_t distance = db_column(row, END_ID);
+    uint64_t distance = row[END_ID];
     struct event *end = &scan->frees[(alloc->id + distance) % PAIR_WINDOW];
 
     if (!distance || distance >= PAIR_WINDOW || end->id)
@@ -199,12 +199,12 @@ static void hold_free(struct scan *scan, sqlite3_stmt *row, const struct event *
     end->id += distance;
     end->kind++;
     end->ref = alloc->id;
-    end->time_ns += db_column(row, END_TIME);
-    end->detail = db_column(row, END_DETAIL);
-    end->correlation = db_column(row, END_CORRELATION);
-    end->thread += (uint32_t)db_column(row, END_THREAD);
-    end->stack = (uint32_t)db_column(row, END_STACK);
-    rows_set_traits(end, db_column(row, END_TRAITS));
+    end->time_ns += row[END_TIME];
+    end->detail = row[END_DETAIL];
+    end->correlation = row[END_CORRELATION];
+    end->thread += (uint32_t)row[END_THREAD];
+    end->stack = (uint32_t)row[END_STACK];
+    rows_set_traits(end, row[END_TRAITS]);
     scan->waiting++;
 }
 
@@ -213,33 +213,36 @@ void rows_scan(struct db *db, uint64_t after_id, uint64_t last_row_id,
 {
     struct scan *scan = g_new0(struct scan, 1);
     uint64_t start = after_id > PAIR_WINDOW ? MIN(after_id - PAIR_WINDOW, INT64_MAX) : 0;
-    sqlite3_stmt *row = db_query(db, "rows_after", "i", (int64_t)start);
+    sqlite3_stmt *rows = db_query(db, "rows_after", "i", (int64_t)start);
+    uint64_t row[COLUMNS] = {0};
     bool wanted = true;
 
     scan->db = db;
     scan->after_id = after_id;
     scan->visit = visit;
     scan->data = data;
-    while (wanted && db_next(db, row) && db_column(row, ID) <= last_row_id) {
+    db_bind_integers(rows, 2, row);
+    while (wanted && db_next(db, rows) && row[ID] <= last_row_id) {
         struct event event = {
-            .id = db_column(row, ID),
-            .kind = (uint8_t)db_column(row, KIND),
-            .time_ns = db_column(row, TIME),
-            .address = db_column(row, ADDRESS),
-            .bytes = db_column(row, BYTES),
-            .ref = db_column(row, REF),
-            .detail = db_column(row, DETAIL),
-            .correlation = db_column(row, CORRELATION),
-            .thread = (uint32_t)db_column(row, THREAD),
-            .stack = (uint32_t)db_column(row, STACK),
-            .device = (int32_t)db_column(row, DEVICE),
+            .id = row[ID],
+            .kind = (uint8_t)row[KIND],
+            .time_ns = row[TIME],
+            .address = row[ADDRESS],
+            .bytes = row[BYTES],
+            .ref = row[REF],
+            .detail = row[DETAIL],
+            .correlation = row[CORRELATION],
+            .thread = (uint32_t)row[THREAD],
+            .stack = (uint32_t)row[STACK],
+            .device = (int32_t)row[DEVICE],
         };
 
-        rows_set_traits(&event, db_column(row, TRAITS));
+        rows_set_traits(&event, row[TRAITS]);
         wanted = deliver_frees_below(scan, event.id) && deliver(scan, &event);
         hold_free(scan, row, &event);
     }
-    sqlite3_reset(row);
+    sqlite3_reset(rows);
+    db_bind_integers(rows, 2, NULL);
     if (wanted && !db->error)
         deliver_frees_below(scan, UINT64_MAX);
     g_free(scan);

@@ -38,7 +38,10 @@ INSERT INTO names (hash, name) VALUES (?, ?);
 -- name: add_rows
 INSERT OR IGNORE INTO event_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: rows_after
-SELECT * FROM event_rows WHERE id > ? ORDER BY id;
+SELECT copy_integers(?2, id, kind, traits, time_ns, address, bytes, ref, detail, correlation,
+    thread, stack, device, end_id, end_traits, end_ns, end_detail,
+    end_correlation, end_thread, end_stack)
+FROM event_rows WHERE id > ?1 ORDER BY id;
 
 -- name: add_device
 INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?);
