@@ -76,9 +76,18 @@ static char *name_blocks(const struct fix *fix)
     return g_string_free(text, FALSE);
 }
 
+/* "3 of them were ", or nothing if the peak had them all. */
+static char *name_those_at_peak(const struct fix *fix)
+{
+    return fix->blocks_at_summit == fix->blocks
+               ? g_strdup("")
+               : g_strdup_printf("%s of them %s ", text_number(fix->blocks_at_summit).s,
+                                 fix->blocks_at_summit > 1 ? "were" : "was");
+}
+
 static void say_fault(GString *text, const struct fix *fix)
 {
-    g_autofree char *blocks = name_blocks(fix);
+    g_autofree char *blocks = name_blocks(fix), *some = name_those_at_peak(fix);
     const char *was = fix->blocks > 1 ? "were" : "was";
     const char *until = !fix->provisional    ? ""
                         : fix->plan->failure ? " before the run failed"
@@ -90,27 +99,28 @@ static void say_fault(GString *text, const struct fix *fix)
         break;
     case FIX_LATE_FREE:
         say(text,
-            "Late free: %s %s last passed to the device at %s%s%s, and still held at the peak.",
-            blocks, was, line_of(fix->before), *until ? "," : "", until);
+            "Late free: %s %s last passed to the device at %s%s%s, and %sstill held at the peak.",
+            blocks, was, line_of(fix->before), *until ? "," : "", until, some);
         break;
     case FIX_EARLY_ALLOC:
         if (fix->before)
             say(text,
-                "Early allocation: %s %s filled at %s, held at the peak, and not passed to the "
-                "device again until %s.",
-                blocks, was, line_of(fix->before), line_of(fix->after));
+                "Early allocation: %s %s filled at %s and not passed to the device again "
+                "until %s, and %sheld at the peak in between.",
+                blocks, was, line_of(fix->before), line_of(fix->after), some);
         else
             say(text,
-                "Early allocation: %s %s held at the peak, and first passed to the device at %s.",
-                blocks, was, line_of(fix->after));
+                "Early allocation: %s %s first passed to the device at %s, and %sheld at the "
+                "peak before that.",
+                blocks, was, line_of(fix->after), some);
         break;
     case FIX_DEAD_WRITE:
         say(text, "Dead write: %s wrote %s into %s, and %s wrote over it before any use.",
             line_of(fix->before), text_bytes(fix->written).s, blocks, line_of(fix->overwrite));
         break;
     case FIX_IDLE:
-        say(text, "Idle: %s %s not passed to the device between %s and %s, across the peak.",
-            blocks, was, line_of(fix->before), line_of(fix->after));
+        say(text, "Idle: %s %s not passed to the device between %s and %s, %s%sacross the peak.",
+            blocks, was, line_of(fix->before), line_of(fix->after), *some ? "and " : "", some);
     }
 }
 
@@ -124,7 +134,8 @@ static void say_change(GString *text, const struct fix *fix, const char *them)
         say(text, fix->provisional ? "put off or remove %s" : "remove %s", them);
         break;
     case FIX_LATE_FREE:
-        say(text, "free %s after %s last use, at %s", them, its, line_of(fix->before));
+        say(text, "free %s after %s last use, %sat %s", them, its,
+            fix->repeats ? "the last of several " : "", line_of(fix->before));
         break;
     case FIX_EARLY_ALLOC:
         if (fix->before)
@@ -154,6 +165,30 @@ char *fix_instruction(const struct fix *fix)
     return g_string_free(text, FALSE);
 }
 
+/* A trace keeps only a few of a block's uses, so any line that is named may be in a loop. */
+static void say_turn(GString *advice, const struct fix *fix)
+{
+    const char *one = fix->blocks > 1 ? "one of them" : "it";
+
+    switch (fix->kind) {
+    case FIX_UNUSED:
+        break;
+    case FIX_LATE_FREE:
+        say(advice, " If a loop brings %s to that line again, wait for the last turn.", one);
+        break;
+    case FIX_EARLY_ALLOC:
+        say(advice, " If a loop brings %s to that line again, do so in the first turn only.", one);
+        break;
+    case FIX_DEAD_WRITE:
+        say(advice, " In a loop, keep the write for any turn in which it is read.");
+        break;
+    case FIX_IDLE:
+        say(advice,
+            " In a loop, that is known to hold only for the turn that spans the peak at %s.",
+            text_duration(fix->summit_ns).s);
+    }
+}
+
 static void describe(const struct finding *finding, GString *text, GString *advice)
 {
     const struct fix *fix = finding->evidence;
@@ -164,11 +199,13 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     advice->str[0] = g_ascii_toupper(advice->str[0]);
     if (fix->provisional)
         say(advice, ", unless the rest of the run, which was not seen, needs %s", them);
+    say(advice, ".");
+    say_turn(advice, fix);
     if (!fix->step) {
-        say(advice, ". That saves its time, and takes nothing off the peak.");
+        say(advice, " That saves its time, and takes nothing off the peak.");
         return;
     }
-    say(advice, ". That takes %s off the peak", text_bytes(fix->saves ? fix->saves : fix->worth).s);
+    say(advice, " That takes %s off the peak", text_bytes(fix->saves ? fix->saves : fix->worth).s);
     if (!fix->saves)
         say(advice, ", together with the plan's later steps");
     else if (fix->step > 1)

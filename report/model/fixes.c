@@ -91,6 +91,44 @@ static void add_early_filling(struct finder *finder, const struct block_history 
                        ((struct stretch){history->start, history->first.place, history->bytes}));
 }
 
+static bool is_at(struct finder *finder, struct use use, const struct site *site)
+{
+    return uses_stack(finder->trace, use)->site == site;
+}
+
+/* Whether the block was used at the site, and again after a gap. The trace keeps only a few gaps,
+ * so a "no" proves nothing. */
+static bool is_left_at(struct finder *finder, const struct block_history *history,
+                       const struct site *site)
+{
+    for (guint i = 0; history->gaps && i < history->gaps->len; i++)
+        if (is_at(finder, g_array_index(history->gaps, struct use_gap, i).from, site))
+            return true;
+    return false;
+}
+
+/* A line that makes a tensor and comes back to it keeps it for itself, as an optimizer's step does.
+ * The program cannot free or move it there without breaking the next turn. */
+static void note_state(struct finder *finder, struct fix *fix, const struct block_history *history)
+{
+    const struct site *site = history->usage->stack->site;
+
+    fix->is_state |= finder->plan->space->class == CLASS_TENSOR && fix->before->site == site &&
+                     (!fix->after || fix->after->site == site) && is_left_at(finder, history, site);
+}
+
+static void add_late_free(struct finder *finder, const struct block_history *history)
+{
+    struct fix *fix = add(finder, FIX_LATE_FREE, history, &history->last, NULL,
+                          history->last.place + 1, history->end);
+    const struct site *site = fix->before->site;
+
+    fix->repeats |=
+        is_left_at(finder, history, site) ||
+        (history->first.place < history->last.place && is_at(finder, history->first, site));
+    note_state(finder, fix, history);
+}
+
 static void add_used(struct finder *finder, const struct block_history *history)
 {
     const struct dead_write *dead = history->dead;
@@ -117,12 +155,15 @@ static void add_used(struct finder *finder, const struct block_history *history)
     for (guint i = 0; history->gaps && i < history->gaps->len; i++) {
         const struct use_gap *gap = &g_array_index(history->gaps, struct use_gap, i);
 
-        if (gap->from.place >= needed && gap->to.place <= history->last.place)
-            add(finder, FIX_IDLE, history, &gap->from, &gap->to, gap->from.place + 1, gap->to.place)
-                ->spans_allocation |= !gap->quiet;
+        if (gap->from.place < needed || gap->to.place > history->last.place)
+            continue;
+        struct fix *fix = add(finder, FIX_IDLE, history, &gap->from, &gap->to, gap->from.place + 1,
+                              gap->to.place);
+
+        fix->spans_allocation |= !gap->quiet;
+        note_state(finder, fix, history);
     }
-    add(finder, FIX_LATE_FREE, history, &history->last, NULL, history->last.place + 1,
-        history->end);
+    add_late_free(finder, history);
 }
 
 /* A program that fails frees its blocks on the way out, whether or not it had finished with them.

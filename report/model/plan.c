@@ -40,6 +40,16 @@ static uint64_t peak_with(struct curve *curve, const struct fix *fix, int sign)
     return peak;
 }
 
+static void note_summit(struct fix *fix, const struct curve *curve, struct summit summit)
+{
+    fix->summit_ns = place_ns(curve->places[summit.index]);
+    for (guint i = 0; i < fix->stretches->len; i++) {
+        const struct stretch *stretch = &g_array_index(fix->stretches, struct stretch, i);
+
+        fix->blocks_at_summit += stretch->first <= summit.index && summit.index < stretch->end;
+    }
+}
+
 /* The fix that lowers the peak most. Where the peak comes back elsewhere none may, and then it is
  * the one that takes most off its first occurrence. NULL if none takes enough off that. */
 static struct fix *best_fix(const struct plan *plan, struct curve *curve, bool idle)
@@ -57,7 +67,7 @@ static struct fix *best_fix(const struct plan *plan, struct curve *curve, bool i
     TABLE_EACH (struct fix, fix, plan->fixes) {
         struct rival rival = {fix, 0};
 
-        if (!fix->step && (fix->kind == FIX_IDLE) == idle &&
+        if (!fix->step && !fix->is_state && (fix->kind == FIX_IDLE) == idle &&
             (!idle || moved || fix->spans_allocation) &&
             (rival.at_summit = stretches_at(fix->stretches, summit.index)) >=
                 least_worth(plan, fix->kind))
@@ -76,7 +86,7 @@ static struct fix *best_fix(const struct plan *plan, struct curve *curve, bool i
         }
     }
     if (best)
-        best->summit_ns = place_ns(curve->places[summit.index]);
+        note_summit(best, curve, summit);
     return best;
 }
 

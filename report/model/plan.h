@@ -30,6 +30,7 @@ struct fix {
     uint64_t written;        /* by dead writes */
     uint64_t first_ns;
     bool provisional; /* the run was cut short, and one of its blocks might have been used yet */
+    bool repeats;     /* the line of a late free was seen to use one block more than once */
 
     /* For a step of the plan; else 0. */
     unsigned step;
@@ -37,12 +38,14 @@ struct fix {
     uint64_t saves;     /* may be 0, where it takes this step and a later one to lower the peak */
     uint64_t worth;     /* how much higher the plan's last peak would be without it */
     uint64_t summit_ns; /* the peak that it was chosen for */
+    uint64_t blocks_at_summit; /* those that it takes off that peak */
 
     /* The pass's own. */
     GArray *stretches;
     GArray *lesser; /* those of a simpler change that may do as well, or NULL */
     uint64_t latest_block;
     bool spans_allocation;
+    bool is_state; /* of tensors that their line keeps for its own next turn */
 };
 
 struct plan_point {

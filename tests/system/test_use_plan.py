@@ -283,3 +283,21 @@ def test_a_plan_is_not_set_beside_a_floor_that_it_goes_below():
     found = judge(*written("ALLOC 64", "LAUNCH 0 0", *middle, "LAUNCH 0 0", "FREE 0"))
     assert (kinds(found), found["achievable_peak_bytes"]) == (["idle", "unused"], 128 * MIB)
     assert "to 64.0 MiB" in summary_text() and "it would be 128 MiB" not in summary_text()
+
+
+def test_advice_at_a_line_in_a_loop_says_which_turn():
+    loop = ["for (int i = 0; i < 5; i++)", "LAUNCH 0 0"]
+    judge(*written("ALLOC 32", *loop, "ALLOC 48", "LAUNCH 1 1", "FREE 0", "FREE 1"))
+    assert "after its last use, the last of several at" in summary_text()
+
+    # The trace keeps no sign that this line was reached more than once.
+    judge(
+        *written("ALLOC 32", "cuMemcpyDtoH(&(char){0}, b[0], 1);", *loop, "ALLOC 48", "LAUNCH 1 1")
+    )
+    assert "If a loop brings it to that line again, wait for the last turn." in summary_text()
+
+
+def test_only_the_blocks_that_were_held_at_the_peak_are_said_to_be():
+    body = ["ALLOC 32", "LAUNCH 0 0", "ALLOC 48", "LAUNCH 1 1", "FREE 0", "FREE 1"]
+    judge(*written("for (int i = 0; i < 20; i++) {", *body, "}"))
+    assert "and 1 of them was still held at the peak" in summary_text()
