@@ -1,14 +1,17 @@
 """What the readers make of tensors, on traces that are written event by event."""
 
+import contextlib
 import csv
 import json
+import sqlite3
 
 import pytest
 from browser.traces import DRIVER_FREE, GIB, MIB, OOM, STACK, texts
 from harness import gpuheap
 from system.reports import SECOND, Trace, findings, summary
 
-SUBALLOC, SUBFREE, FRAMEWORK_OOM = 13, 14, 15
+SUBALLOC, SUBFREE, FRAMEWORK_OOM, SUBUSE = 13, 14, 15, 33
+FIRST_USE, LAST_USE, GAP_START, GAP_END = 41, 42, 43, 44
 PYTORCH, NVTX = 1, 3
 TRACE = "trace.sqlite"
 
@@ -180,3 +183,34 @@ def test_tensors_that_pile_up_are_growth_and_their_segments_are_not():
     gpuheap("check", TRACE)
     gpuheap("check", TRACE, "--max-growth=800M")
     gpuheap("check", TRACE, "--max-growth=400M", status=3)
+
+
+@pytest.mark.parametrize("freed", [False, True])
+def test_results_that_are_freed_after_their_loop_may_have_been_collected_on_purpose(freed):
+    trace = Framework()
+    segment = trace.segment(GIB, 1)
+    pieces = [trace.at(step * SECOND).tensor(segment, 8 * MIB, 2) for step in range(20)]
+    whole = trace.tensor(segment, 160 * MIB, 3)
+    for tensor in [*pieces, whole] * freed:
+        trace.drop(tensor)
+    (growth,) = summary(trace.write())["findings"]
+    assert ("collected on purpose" in json.dumps(growth)) == freed
+
+
+@pytest.mark.parametrize(("user", "advised"), [(2, False), (4, True)])
+def test_state_that_a_line_keeps_for_its_next_turn_is_not_to_be_freed_there(user, advised):
+    """Line 2 makes a tensor, which the user's line comes back to. The peak follows the loop."""
+    trace = Framework()
+    segment = trace.segment(GIB, 1)
+    state = trace.tensor(segment, 100 * MIB, 2)
+    early = trace.now + 1
+    trace.drop(trace.tensor(segment, MIB, 3))
+    late = trace.now + 1
+    trace.drop(trace.tensor(segment, 300 * MIB, 3))
+    uses = [(FIRST_USE, early), (GAP_START, early), (GAP_END, late), (LAST_USE, late)]
+    for reason, time_ns in uses:
+        trace.event(SUBUSE, 0, trace.line(user), state[0], time_ns, reason=reason)
+    trace.drop(state)
+    with contextlib.closing(sqlite3.connect(trace.write())) as db, db:
+        db.execute("REPLACE INTO properties VALUES ('track_use', 'on')")
+    assert findings(TRACE) == [("late_free", 2)] * advised
