@@ -51,7 +51,10 @@ static void print_autopsy(const struct autopsy *autopsy, FILE *out)
         {levels->rounding, "rounding"},
         {levels->cached - levels->pool_idle - levels->graph_idle, "cached"},
         {levels->pool_idle + levels->graph_idle, "idle in the driver's pools"},
-        {levels->others, "by contexts, code and others"},
+        /* The limit counts neither contexts nor code, nor other processes. */
+        {levels->others, autopsy->event.reason == REASON_LIMIT
+                             ? "of managed memory or the like, which the limit counts too"
+                             : "by contexts, code and others"},
     };
     unsigned shown = 0;
 

@@ -3,9 +3,12 @@
 import sys
 
 import pytest
+from browser.traces import OOM
 from harness import LIBRARY, gpuheap, query, run, simulated
 from system.accounting import MIB, line, only, traced
-from system.reports import summary
+from system.reports import Trace, summary
+
+LIMIT = 3
 
 
 def limited(case, *options, **keywords):
@@ -64,3 +67,11 @@ assert fits(40) and not fits(40)
 assert api.gpuheap_set_option(b"GPUHEAP_MEMORY_LIMIT", b"1G") and not fits(40)
 """
     run(sys.executable, "-c", script, env=simulated())
+
+
+def test_what_the_limit_counts_is_not_put_down_to_contexts():
+    trace = Trace(ended="exit 1")
+    trace.alloc(100 * MIB, trace.site("main", 1))
+    trace.event(OOM, 200 * MIB, trace.site("main", 2), 256 * MIB, 92 * MIB, reason=LIMIT)
+    text = gpuheap("summary", trace.write()).stdout
+    assert "64.0 MiB of managed memory" in text and "by contexts" not in text
