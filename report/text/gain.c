@@ -7,6 +7,9 @@
 #include "report/model/text.h"
 #include "report/text/summary.h"
 
+/* A process's first driver call is its coldest, and it takes three for a median to leave one out.
+ */
+#define LEAST_CALLS 3
 #define FEW_CALLS 5
 #define LEAST_WAIT_NS NS_PER_MS
 
@@ -28,8 +31,11 @@ static void say_saving(GString *line, const struct gain *gain, const struct anal
 {
     g_string_append_printf(line, "the cache served %s of %s", text_number(gain->hits).s,
                            text_count(gain->requests, "allocation").s);
-    if (!gain->priced_by) {
-        g_string_append(line, ", but no ordinary driver call was measured to tell what that saved");
+    if (gain->priced_by < LEAST_CALLS) {
+        g_string_append(line,
+                        gain->priced_by
+                            ? ", but too few driver calls were measured to price them"
+                            : ", but no ordinary driver call was measured to tell what that saved");
         return;
     }
     g_string_append_printf(

@@ -69,3 +69,9 @@ def test_it_counts_the_waits_that_free_auto_would_spare_as_that_does():
 def test_it_says_why_free_auto_gave_up():
     line = gain("--free", "auto", AUTO_FREE, "ipc")
     assert line.endswith("spared 0 of 12 frees their wait, as the program calls cuIpcGetMemHandle")
+
+
+def test_one_cold_call_prices_nothing():
+    assert gain(*steps("churn 2 churn 1")).endswith(
+        "too few driver calls were measured to price them"
+    )
