@@ -12,7 +12,7 @@
 #include "record/record.h"
 #include "record/spool.h"
 
-#define GAUGED_DEVICES 64 /* any more share gauges, which only makes their kept gaps less apt */
+#define COUNTED_DEVICES 64 /* any more share totals, which only makes their kept gaps less apt */
 
 struct address_range {
     uint64_t address, bytes;
@@ -21,7 +21,7 @@ struct address_range {
 /* The live index's lock guards all of these. */
 uint64_t blocks_lowest, blocks_span;
 static struct moment latest;
-static struct gauge gauges[2][GAUGED_DEVICES];
+static struct device_total totals[2][COUNTED_DEVICES];
 static struct address_tree reserved; /* struct address_range */
 static uint64_t unknown_work_tick;
 static size_t judged;
@@ -58,7 +58,7 @@ void blocks_escape(struct history *history, enum event_reason how)
         return;
     history->escape = how;
     history->changed = true;
-    judged -= history->gauge != NULL;
+    judged -= history->total != NULL;
     if (history->host_writes && how == REASON_IN_MEMORY)
         search_watch(history->opened.address);
 }
@@ -106,13 +106,15 @@ static void opening(enum live_table table, struct live_block *block)
         history->opened.kind = tensor ? EVENT_SUBALLOC : EVENT_ALLOC;
         history->opened_tick = ++latest.tick;
         if (event_memory_on_device(block->event.memory)) {
-            struct gauge *gauge = &gauges[tensor][(unsigned)block->event.device % GAUGED_DEVICES];
+            struct device_total *total =
+                &totals[tensor][(unsigned)block->event.device % COUNTED_DEVICES];
 
-            history->gauge = gauge;
+            history->total = total;
             judged++;
-            gauge->opened_tick = latest.tick;
-            if ((gauge->bytes += block->event.bytes) >= gauge->peak)
-                *gauge = (struct gauge){gauge->bytes, gauge->bytes, latest.tick, latest.tick};
+            total->opened_tick = latest.tick;
+            if ((total->bytes += block->event.bytes) >= total->peak)
+                *total =
+                    (struct device_total){total->bytes, total->bytes, latest.tick, latest.tick};
         }
         /* gpuheap's own API gives out the others, and its kernels and copies pass no hook. */
         if (tensor)
@@ -140,7 +142,7 @@ static void catch_up(struct history *history)
 
 static bool is_news(const struct history *history)
 {
-    return history->changed && history->gauge && history->opened.id;
+    return history->changed && history->total && history->opened.id;
 }
 
 static void closed(enum live_table table, const struct live_block *block)
@@ -156,8 +158,8 @@ static void closed(enum live_table table, const struct live_block *block)
         search_forget(history->opened.address);
     history->host_writes = false;
     catch_up(history);
-    if (history->gauge) {
-        history->gauge->bytes -= history->opened.bytes;
+    if (history->total) {
+        history->total->bytes -= history->opened.bytes;
         judged -= !history->escape;
     }
     live_unlock();

@@ -25,16 +25,16 @@ static void note_gap(struct history *history, const struct moment *now)
     struct gap gap = {history->last.ns, now->ns, history->last.stack, now->stack,
                       now->tick - history->last.tick};
 
-    if (!history->gauge || !is_large(history))
+    if (!history->total || !is_large(history))
         return;
-    gap.quiet = history->gauge->opened_tick < history->last.tick;
+    gap.quiet = history->total->opened_tick < history->last.tick;
     /* A framework makes its tensors as it needs them, so there is no moving those. */
     if (gap.quiet && (gap.rank == 1 || history->opened.kind == EVENT_SUBALLOC))
         return;
-    bool at_peak = history->gauge->peak_tick > history->last.tick;
+    bool at_peak = history->total->peak_tick > history->last.tick;
     struct gap *slot = lowest_ranked(at_peak ? history->at_peaks : history->longest);
     if (at_peak)
-        gap.rank = history->gauge->peak_tick;
+        gap.rank = history->total->peak_tick;
     if (gap.rank > slot->rank)
         *slot = gap;
 }

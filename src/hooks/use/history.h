@@ -26,7 +26,7 @@ struct gap {
 };
 
 /* What one device's allocations, or its tensors, hold. */
-struct gauge {
+struct device_total {
     uint64_t bytes, peak;
     uint64_t opened_tick, peak_tick; /* the latest allocation, and the latest to reach the peak */
 };
@@ -34,11 +34,11 @@ struct gauge {
 struct history {
     /* A launch touches only these, which share a cache line. */
     _Alignas(64) struct moment last;
-    struct gauge *gauge; /* NULL unless it is device memory */
-    uint8_t uses;        /* counted up to HISTORY_FIRST_USES */
-    uint8_t escape;      /* an enum event_reason, or 0 */
-    bool changed;        /* since the trace last heard of it */
-    bool host_writes;    /* pinned or managed: the host can put pointers there unseen */
+    struct device_total *total; /* NULL unless it is device memory */
+    uint8_t uses;               /* counted up to HISTORY_FIRST_USES */
+    uint8_t escape;             /* an enum event_reason, or 0 */
+    bool changed;               /* since the trace last heard of it */
+    bool host_writes;           /* pinned or managed: the host can put pointers there unseen */
     bool in_graph;
     bool write_is_unread;
 
@@ -69,7 +69,7 @@ void history_touch_slowly(struct history *history, const struct moment *now);
 static inline void history_touch(struct history *history, const struct moment *now)
 {
     if (history->uses < HISTORY_FIRST_USES ||
-        (history->gauge && history->gauge->opened_tick > history->last.tick))
+        (history->total && history->total->opened_tick > history->last.tick))
         history_touch_slowly(history, now);
     history->last = *now;
     history->changed = true;

@@ -81,7 +81,7 @@ static void touch_read(struct history *history, void *data)
 
     history_touch(history, &transfer->now);
     history->in_graph |= transfer->captured;
-    transfer->from_device |= history->gauge != NULL;
+    transfer->from_device |= history->total != NULL;
 }
 
 /* A captured write happens later, if at all, and a stored value is a signal to other work. Virtual
