@@ -154,6 +154,12 @@ def test_without_the_wait_data_is_corrupted(case):
     assert ours.output.endswith("_its_data\n")
 
 
+@pytest.mark.parametrize("name", ["allocation", "async_allocation", "async_free"])
+def test_no_call_waits_for_a_host_function_when_the_device_has_a_clock(name):
+    case = Case("waits.shared", name, ())
+    assert outcome(case, preloaded, "cost=published,", GPUHEAP_RECORD=0).output == "done\n"
+
+
 @marked("sync-only")
 def test_async_frees_do_not_make_the_host_wait(case):
     assert outcome(case, preloaded, GPUHEAP_FREE="async", GPUHEAP_RECORD=0).status == 1

@@ -248,23 +248,30 @@ void work_finish_context(CUcontext context)
     }
 }
 
-static bool run_without_blocking(struct mark mark)
+/* With cost=published, whether the device's clock has come to the mark. */
+static bool is_due(struct mark mark)
 {
-    while (!reached(mark) && step(mark.stream))
-        ;
-    return reached(mark);
+    return !settings.charge_costs || mark.ns <= clock_ns(CLOCK_MONOTONIC);
 }
 
 bool work_is_done(struct mark mark)
 {
-    if (!settings.charge_costs)
-        return reached(mark);
-    return mark.ns <= clock_ns(CLOCK_MONOTONIC) && run_without_blocking(mark);
+    if (!settings.charge_costs || !is_due(mark))
+        return is_due(mark) && reached(mark);
+    /* The clock knows nothing of a host function, which may be waiting for this very thread. */
+    while (!reached(mark) && first_in_line(mark.stream)->first->type != CU_GRAPH_NODE_TYPE_HOST &&
+           step(mark.stream))
+        ;
+    return reached(mark);
 }
 
 bool work_poll(struct mark mark)
 {
-    return work_is_done(mark) ||
-           (!settings.charge_costs && ++mark.stream->polls >= POLLS_TO_FINISH &&
-            run_without_blocking(mark));
+    if (work_is_done(mark))
+        return true;
+    if (!is_due(mark) || ++mark.stream->polls < POLLS_TO_FINISH)
+        return false;
+    while (!reached(mark) && step(mark.stream))
+        ;
+    return reached(mark);
 }
