@@ -16,7 +16,9 @@ def limited(case, *options, **keywords):
 
 
 @pytest.mark.parametrize("options", ["--pool=blocks", "--pool=arena", "--pool=off", "--no-record"])
-@pytest.mark.parametrize("case", ["shown", "each_family", "racing", "destroyed"])
+@pytest.mark.parametrize(
+    "case", ["shown", "each_family", "racing", "racing_with_pools", "destroyed"]
+)
 def test_the_limit_holds(case, options):
     assert limited(case, options).stdout.endswith("done\n")
 

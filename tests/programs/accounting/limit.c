@@ -74,6 +74,30 @@ static void each_family(void)
     }
 }
 
+/* The growth of a driver's pool shows only after the call, which is then undone. So with those
+ * families, the limit is checked while no thread is allocating. */
+static bool with_pools;
+static pthread_rwlock_t allocating = PTHREAD_RWLOCK_INITIALIZER;
+
+static enum family any_family(unsigned *state)
+{
+    static const enum family without_pools[] = {PLAIN, PITCHED, VIRTUAL, ARRAY, MANAGED};
+
+    return with_pools ? (enum family)(rand_r(state) % FAMILIES) : without_pools[rand_r(state) % 5];
+}
+
+static int take_and_check(struct piece *piece)
+{
+    pthread_rwlock_rdlock(&allocating);
+    int result = take(piece);
+    pthread_rwlock_unlock(&allocating);
+
+    (with_pools ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&allocating);
+    EXPECT(really_held() <= LIMIT);
+    pthread_rwlock_unlock(&allocating);
+    return result;
+}
+
 static void *race(void *seed)
 {
     unsigned state = (unsigned)(uintptr_t)seed, failures = 0;
@@ -87,11 +111,10 @@ static void *race(void *seed)
 
         if (piece->bytes)
             give(piece);
-        *piece = (struct piece){rand_r(&state) % FAMILIES, (1 + rand_r(&state) % 50) * 2 * MIB,
-                                stream, .pool = pool};
-        int result = i < 200 ? take(piece) : cudaErrorMemoryAllocation;
+        *piece = (struct piece){any_family(&state), (1 + rand_r(&state) % 50) * 2 * MIB, stream,
+                                .pool = pool};
+        int result = i < 200 ? take_and_check(piece) : cudaErrorMemoryAllocation;
         EXPECT(!result || result == cudaErrorMemoryAllocation);
-        EXPECT(really_held() <= LIMIT);
         piece->bytes = result ? 0 : piece->bytes;
         failures += i < 200 && result;
     }
@@ -111,6 +134,12 @@ static void racing(void)
         OK(pthread_join(threads[i], NULL));
     /* Nothing is counted that has been freed. */
     allocate(LIMIT);
+}
+
+static void racing_with_pools(void)
+{
+    with_pools = true;
+    racing();
 }
 
 static void destroyed(void)
@@ -147,5 +176,5 @@ static void too_much(void)
     exit(1);
 }
 
-MAIN(CASE(shown, ""), CASE(each_family, ""), CASE(racing, ""), CASE(destroyed, ""),
-     CASE(per_device, ""), CASE(too_much, ""))
+MAIN(CASE(shown, ""), CASE(each_family, ""), CASE(racing, ""), CASE(racing_with_pools, ""),
+     CASE(destroyed, ""), CASE(per_device, ""), CASE(too_much, ""))
