@@ -1,5 +1,6 @@
 // PyTorch's caching allocator, without Python. PYTORCH_CUDA_ALLOC_CONF configures it.
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/PeerToPeerAccess.h>
 #include <torch/headeronly/version.h>
 
 #include "tests/bench/peer.h"
@@ -19,5 +20,6 @@ const peer *peer_open()
     static const peer calls = {TORCH_VERSION, allocate, release};
 
     c10::cuda::CUDACachingAllocator::init(1);
+    c10::cuda::detail::init_p2p_access_cache(1); // expandable segments ask it
     return &calls;
 }
