@@ -40,6 +40,12 @@ def main() -> None:
             f"| any of {among:,} blocks | {alone:.0f} ns | {plain - alone:.0f} ns "
             f"| {tracked - plain:.0f} ns |"
         )
+    added = tracked - plain
+    print(
+        "target\t`--track-use`, a launch with eight pointers among 10,000 blocks",
+        f"at most 500 ns added\t{added:.0f} ns\t{'met' if added <= 500 else 'missed'}",
+        sep="\t",
+    )
     print("\n| launches | trace |\n|---|---|")
     for launches in (1000, 100000):
         size = measure(["--track-use"], launches, 10000)[1]
