@@ -329,7 +329,7 @@ static bool disk_has_room(const struct spool *spool, uint64_t backlog_bytes, uin
            (uint64_t)disk.f_bavail * disk.f_frsize >= backlog_bytes + 2 * more;
 }
 
-void spool_set_aside(struct spool *spool, uint64_t committed)
+void spool_set_aside(struct spool *spool, uint64_t committed, bool blocked)
 {
     uint64_t tail = spool->shared->tail;
     struct stretch stretch;
@@ -340,10 +340,13 @@ void spool_set_aside(struct spool *spool, uint64_t committed)
     if (committed == tail)
         spool->notes->backlog_start = tail;
     uint64_t backlog_bytes = tail - spool->notes->backlog_start;
-    if (backlog_bytes >= BACKLOG_MAX_BYTES || !disk_has_room(spool, backlog_bytes, stretch.bytes))
+    bool may_grow = blocked ? backlog_bytes < BACKLOG_MAX_BYTES
+                            : committed - spool->committed_at_set_aside >= 2 * stretch.bytes;
+    if (!may_grow || !disk_has_room(spool, backlog_bytes, stretch.bytes))
         return;
     g_autofree char *copy = g_malloc(stretch.bytes);
     spool->has_backlog = true;
+    spool->committed_at_set_aside = committed;
     if (read_all(spool->fd, copy, stretch.bytes, stretch.offset) &&
         pwrite(spool->fd, copy, stretch.bytes, (off_t)backlog_offset(spool, tail)) ==
             (ssize_t)stretch.bytes)

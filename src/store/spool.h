@@ -25,6 +25,7 @@ struct spool {
     char *path;                  /* with links resolved */
     int fd;
     bool has_backlog;
+    uint64_t committed_at_set_aside;
     bool read_only; /* what this process writes to the mapped pages stays its own */
 };
 
@@ -65,8 +66,10 @@ uint64_t spool_count_events(struct spool *spool, uint64_t position);
 /* Gives the program the room below a position that is committed. */
 void spool_release(struct spool *spool, uint64_t committed);
 
-/* Empties a crowded ring into the backlog, unless that is full or cannot be written. */
-void spool_set_aside(struct spool *spool, uint64_t committed);
+/* Empties a crowded ring into the backlog, unless that is full or cannot be written. Once the
+ * writer is no longer blocked, the backlog takes only half as much as is committed from it. So it
+ * shrinks however fast the program is, and the program never waits for all of it at once. */
+void spool_set_aside(struct spool *spool, uint64_t committed, bool blocked);
 
 /* Sleeps until `wake` differs from `seen`, at most this long. */
 void spool_wait(struct spool *spool, uint32_t seen, unsigned milliseconds);

@@ -103,7 +103,7 @@ static bool store_all(struct writer *writer, bool live, GError **error)
             return false;
         uint64_t position = ingest_position(writer->ingest);
         if (live && (writer->blocked || position < writer->spool->shared->tail))
-            spool_set_aside(writer->spool, position);
+            spool_set_aside(writer->spool, position, writer->blocked);
     } while (!writer->blocked && ingest_position(writer->ingest) < head);
     return true;
 }

@@ -116,6 +116,39 @@ START_TEST(a_reader_that_stays_costs_no_event)
 }
 END_TEST
 
+static void fill_ring(struct spool_header *header)
+{
+    while (producer_append(header, SPOOL_EVENT, &(struct event){0}, sizeof(struct event)))
+        ;
+}
+
+START_TEST(a_backlog_ends_under_a_faster_program_and_never_holds_it_up_for_long)
+{
+    struct spool_header *header = producer_start(TRACE, RING_BYTES);
+    struct spool *spool = spool_open(SPOOL, NULL);
+
+    for (int i = 0; i < 64; i++) {
+        fill_ring(header);
+        spool_set_aside(spool, 0, true);
+    }
+    uint64_t backlog = header->tail, program_moved_at = 0;
+    ck_assert_uint_ge(backlog, 30 * RING_BYTES);
+
+    for (uint64_t committed = 0; committed < header->tail; committed += RING_BYTES / 4) {
+        uint64_t tail = header->tail;
+
+        fill_ring(header);
+        spool_set_aside(spool, committed, false);
+        if (header->tail != tail)
+            program_moved_at = committed;
+        ck_assert_uint_le(committed - program_moved_at, 2 * RING_BYTES);
+        ck_assert_uint_le(header->tail, 2 * backlog);
+    }
+    spool_close(spool);
+    producer_vanish(header);
+}
+END_TEST
+
 static int writes_left;
 static enum {
     FAIL_ONCE,
@@ -251,6 +284,7 @@ void unit_suite(TCase *tests)
     tcase_add_loop_test(tests, readers_drain_a_ring_that_has_no_writer, 0, 2);
     tcase_add_test(tests, a_writer_that_died_before_it_moved_the_tail_stores_nothing_twice);
     tcase_add_loop_test(tests, a_reader_that_stays_costs_no_event, 0, 2);
+    tcase_add_test(tests, a_backlog_ends_under_a_faster_program_and_never_holds_it_up_for_long);
     tcase_add_loop_test(tests, whichever_write_fails_the_next_reader_completes_the_trace, 0, 3);
     tcase_add_test(tests, what_a_full_disk_keeps_out_is_read_from_the_spool);
     tcase_add_loop_test(tests, a_record_that_was_overwritten_costs_only_itself, 0, 2);
