@@ -9,7 +9,7 @@ from pathlib import Path
 BUILD = Path(sys.argv[1]).resolve()
 PROGRAM = BUILD / "tests" / "bench" / "launches.driver"
 ROUNDS = 15  # as in launches.c
-RUNS = 3
+RUNS = 9
 
 
 def measure(options: list[str] | None, launches: int, among: int) -> tuple[float, int]:
@@ -28,28 +28,24 @@ def measure(options: list[str] | None, launches: int, among: int) -> tuple[float
 
 
 def main() -> None:
-    print("| pointers into | no gpuheap | gpuheap adds | `--track-use` adds to that |")
-    print("|---|---|---|---|")
+    print("ns a launch, into     no gpuheap  gpuheap adds  --track-use adds to that")
     for among in (100, 10000):
         runs = [
             [measure(options, 10000, among)[0] for options in (None, [], ["--track-use"])]
             for _ in range(RUNS)
         ]
         alone, plain, tracked = (min(times) for times in zip(*runs, strict=True))
-        print(
-            f"| any of {among:,} blocks | {alone:.0f} ns | {plain - alone:.0f} ns "
-            f"| {tracked - plain:.0f} ns |"
-        )
+        print(f"any of {among:6,} blocks {alone:11.0f} {plain - alone:13.0f} {tracked - plain:25.0f}")
     added = tracked - plain
     print(
         "target\t`--track-use`, a launch with eight pointers among 10,000 blocks",
         f"at most 500 ns added\t{added:.0f} ns\t{'met' if added <= 500 else 'missed'}",
         sep="\t",
     )
-    print("\n| launches | trace |\n|---|---|")
+    print("\n launches  trace MiB")
     for launches in (1000, 100000):
         size = measure(["--track-use"], launches, 10000)[1]
-        print(f"| {launches * ROUNDS:,} | {size / 2**20:.2f} MiB |")
+        print(f"{launches * ROUNDS:9,} {size / 2**20:10.2f}")
 
 
 if __name__ == "__main__":
