@@ -35,7 +35,9 @@ def main() -> None:
             for _ in range(RUNS)
         ]
         alone, plain, tracked = (min(times) for times in zip(*runs, strict=True))
-        print(f"any of {among:6,} blocks {alone:11.0f} {plain - alone:13.0f} {tracked - plain:25.0f}")
+        print(
+            f"any of {among:6,} blocks {alone:11.0f} {plain - alone:13.0f} {tracked - plain:25.0f}"
+        )
     added = tracked - plain
     print(
         "target\t`--track-use`, a launch with eight pointers among 10,000 blocks",
