@@ -54,6 +54,7 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(bindir)/gpuheap"
 	$(call uninstall_shared,$(libdir),libgpuheap.la)
 	$(call uninstall_shared,$(simdir),$(SIM_SHARED))
+	rm -rf "$(DESTDIR)$(simdir)/__pycache__"
 	$(call uninstall_shared,$(arrayfiredir),src/compat/libafcuda.la)
 	rm -f "$(DESTDIR)$(mandir)"/man1/gpuheap.1 "$(DESTDIR)$(mandir)"/man1/gpuheap-*.1
 	$(MANUAL_FILES) | while read -r file; do rm -f "$(DESTDIR)$(docdir)/$$file"; done

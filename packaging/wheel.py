@@ -58,6 +58,7 @@ def build(root: Path, scratch: Path) -> Path:
 def contents(prefix: Path) -> Iterator[Path]:
     """A wheel holds no links, so each library goes in once, by the name that the loader uses."""
     yield prefix / "bin" / "gpuheap"
+    yield prefix / "lib/gpuheap/sim/sitecustomize.py"
     for folder in "lib", "lib/gpuheap/sim", "lib/gpuheap/support":
         for library in sorted((prefix / folder).glob("lib*")):
             is_soname = re.fullmatch(r".*\.so\.\d+", library.name)

@@ -104,6 +104,7 @@ bool environment_use_simulator(void)
     if (!usable)
         return false;
     set_list("LD_LIBRARY_PATH", usable, getenv("LD_LIBRARY_PATH"));
+    set_list("PYTHONPATH", usable, getenv("PYTHONPATH")); /* for sim/python/sitecustomize.py */
     /* Python's packages find NVIDIA's own copies by an RPATH or a full path, which outrank that. */
     g_autofree char *libraries = g_strdup_printf(
         "%s/libcudart.so.%d:%s/libcupti.so.13:%s/libcublas-sim.so:%s/libcudnn-sim.so", usable,

@@ -63,6 +63,12 @@ src_sim_libcudnn_sim_la_LIBADD = src/libbase.la -ldl
 src_sim_libcudnn_sim_la_LDFLAGS = $(SIM_LINK) -avoid-version
 EXTRA_DIST += src/sim/math/cublas.def src/sim/math/cudnn.def
 
+# A build folder too has it beside the libraries.
+dist_sim_DATA = src/sim/python/sitecustomize.py
+noinst_DATA = src/sim/.libs/sitecustomize.py
+src/sim/.libs/sitecustomize.py: src/sim/python/sitecustomize.py
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
+
 src_sim_libnvrtc_la_SOURCES = \
 	src/sim/nvrtc/compiler.c src/sim/nvrtc/compiler.h src/sim/nvrtc/program.c src/sim/tool.c
 src_sim_libnvrtc_la_LDFLAGS = $(SIM_TOOLKIT_LINK)

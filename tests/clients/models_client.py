@@ -60,13 +60,22 @@ def convolutional():
 
 @measured
 def generation():
-    model, cache = language_model().eval(), transformers.DynamicCache()
-    tokens = torch.arange(3, 11)[None].cuda()
-    with torch.no_grad():
-        for _ in range(12):
-            output = model(tokens, cache=cache, use_cache=True)
-            tokens = output.logits[:, -1:].argmax(-1)
-    assert cache.get_seq_length() == 19
+    model, prompt = language_model().eval(), torch.arange(3, 11)[None].cuda()
+    passes = []
+
+    def count_pass(*_):
+        passes.append(None)
+        assert len(passes) <= 12, "it does not end"
+
+    model.register_forward_hook(count_pass)
+    # What kernels would have written reads as "go on" in the one case, and "stop" in the other.
+    for old_contents in 0, 1:
+        for way in {}, {"do_sample": True}, {"num_beams": 2}:
+            blocks = [torch.full([512], old_contents).byte().cuda() for _ in range(500)]
+            del blocks
+            passes.clear()
+            model.generate(prompt, max_new_tokens=12, **way)
+            assert len(passes) == 12, (way, len(passes))
 
 
 @measured

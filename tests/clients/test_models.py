@@ -28,8 +28,10 @@ def test_models_run_and_their_peak_is_pytorchs_own(allocator):
     seen = json.loads(result.stdout)
     assert len(seen["peaks"]) == 5
     assert "kernels do not run" in result.stderr
+    assert result.stderr.count("generate() always goes on to its limit") == 1
     assert "does not imitate" not in result.stderr
     assert query("SELECT value FROM meta WHERE key = 'simulated'") == [("memory=1G",)]
+    assert not query("SELECT * FROM stack_frames WHERE file LIKE '%sitecustomize%'")
     if "cudaMallocAsync" not in allocator:
         summary = json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)
         assert summary["peak_tensor_bytes"] == max(seen["peaks"].values())

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, gpuheap, missing, query, run, simulated
@@ -94,3 +95,15 @@ def test_a_run_says_what_the_simulator_leaves_out_and_so_does_its_trace():
     for doubt in "kernels do not run", "values are meaningless", "workspaces are approximate":
         assert doubt in result.stderr
     assert query("SELECT value FROM meta WHERE key = 'simulated'") == [("memory=1G",)]
+
+
+@pytest.mark.parametrize("own", [None, "NAME = 'mine'", "import not_installed"])
+def test_python_keeps_its_search_path_and_its_own_sitecustomize(own):
+    Path("mine").mkdir()
+    if own:
+        Path("mine/sitecustomize.py").write_text(own)
+    show = "import sys; print(sys.path, getattr(sys.modules.get('sitecustomize'), 'NAME', None))"
+    command, env = [sys.executable, "-c", show], {"PYTHONPATH": "mine"}
+    alone, under = run(*command, env=env), gpuheap("run", "--simulate", *command, env=env)
+    assert under.stdout == alone.stdout
+    assert ("not_installed" in under.stderr) == ("not_installed" in alone.stderr)
