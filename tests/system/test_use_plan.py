@@ -1,7 +1,9 @@
 """The plan of --track-use is true: a program that follows it reaches the peak that it predicts."""
 
 import json
+import os
 import random
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -265,6 +267,14 @@ def test_the_example_goes_from_nine_to_three_by_its_summary():
         ("late_free", line_of(source, "(&samples"), line_of(source, "reduce<<<")),
     ]
     assert found["plans"][0]["steps"][-1]["peak_after_bytes"] == 3 * GIB
+
+
+def test_the_simulated_device_finds_cuobjdump_where_pip_puts_it(monkeypatch):
+    program = BUILD / "examples" / "faults" / "wasteful.shared"
+    if not program.exists():
+        missing("nvcc")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
+    assert judge(program)["achievable_peak_bytes"] == 3 * GIB
 
 
 def test_a_run_that_did_no_work_is_not_promised_a_peak_of_nothing():

@@ -83,6 +83,25 @@ static int run_from(const char *home, const char **words, const posix_spawn_file
     return error;
 }
 
+/* Where pip has put it for the Python on PATH, which is no folder of PATH. Free it with free(). */
+static char *home_in_python(void)
+{
+    const char *words[] = {"python3", "-c",
+                           "from importlib.metadata import distribution as d; "
+                           "print(d('nvidia-cuda-cuobjdump').locate_file('nvidia/cu13'), end='')",
+                           NULL};
+    int output = memfd_create("folder", MFD_CLOEXEC);
+    posix_spawn_file_actions_t actions;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    char *home = tool_run(words, &actions) ? NULL : read_whole(output);
+    posix_spawn_file_actions_destroy(&actions);
+    close(output);
+    return home;
+}
+
 /* One architecture is enough, and a library may have ten. */
 static bool run(int input, int output, int architecture)
 {
@@ -100,6 +119,10 @@ static bool run(int input, int output, int architecture)
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     for (size_t i = 0; error && i < SIM_COUNT(homes); i++)
         error = run_from(homes[i], words, &actions);
+    char *home = error ? home_in_python() : NULL;
+    if (home)
+        error = run_from(home, words, &actions);
+    free(home);
     posix_spawn_file_actions_destroy(&actions);
     return !error;
 }

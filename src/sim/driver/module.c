@@ -266,7 +266,7 @@ CUresult kernel_parameter(struct image *image, const struct kernel *kernel, size
     if (!kernel->laid_out && !cuobjdump_read(image))
         MESSAGE_ONCE(
             "the simulated device needs cuobjdump to tell a kernel's parameters: put it on "
-            "PATH (pip has it as nvidia-cuda-cuobjdump)");
+            "PATH, or run: pip install nvidia-cuda-cuobjdump");
     if (!kernel->laid_out)
         return CUDA_ERROR_NOT_SUPPORTED;
     REQUIRE(index < kernel->count);
