@@ -166,6 +166,7 @@ def assert_pip_installs(requirement, home):
     run("/usr/bin/python3", "-m", "venv", "my env")
     run("my env/bin/pip", "install", requirement, env={"CUDA_HOME": ""})
     (native,) = home.glob("my env/lib/*/site-packages/gpuheap/native")
+    assert (native / "lib/gpuheap/sim/sitecustomize.py").exists()
     Path("libraries/gpuheap/sim").mkdir(parents=True)
     Path("libraries/gpuheap/sim/libcudart.so").symlink_to(
         native / "lib/gpuheap/sim/libcudart.so.13"
