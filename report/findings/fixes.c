@@ -200,6 +200,10 @@ static void describe(const struct finding *finding, GString *text, GString *advi
     if (fix->provisional)
         say(advice, ", unless the rest of the run, which was not seen, needs %s", them);
     say(advice, ".");
+    if (fix->waits_for_backward)
+        say(advice,
+            " The nearest in PyTorch is torch.autograd.graph.save_on_cpu(), which moves all "
+            "that a forward pass saves.");
     say_turn(advice, fix);
     if (!fix->step) {
         say(advice, " That saves its time, and takes nothing off the peak.");

@@ -1,6 +1,7 @@
 #include "report/model/fixes.h"
 
 #include "report/model/curve.h"
+#include "report/model/stages.h"
 #include "report/model/table.h"
 
 struct finder {
@@ -117,6 +118,29 @@ static void note_state(struct finder *finder, struct fix *fix, const struct bloc
                      (!fix->after || fix->after->site == site) && is_left_at(finder, history, site);
 }
 
+static enum stage stage_at(const struct finder *finder, uint32_t stack)
+{
+    return finder->plan->space->class == CLASS_TENSOR ? trace_traits(finder->trace, stack)->stage
+                                                      : STAGE_NONE;
+}
+
+/* A script has no line inside a backward pass or an optimizer's step at which to change things. */
+static bool framework_makes(const struct finder *finder, const struct block_history *history)
+{
+    enum stage stage = stage_at(finder, history->usage->stack->id);
+
+    return stage == STAGE_BACKWARD || stage == STAGE_OPTIMIZER;
+}
+
+/* An optimizer also frees gradients, but at a call of zero_grad() that the script can move. */
+static bool framework_frees(const struct finder *finder, const struct block_history *history)
+{
+    enum stage stage = history->end == NEVER ? STAGE_NONE : stage_at(finder, history->free_stack);
+
+    return stage == STAGE_BACKWARD ||
+           (stage == STAGE_OPTIMIZER && stage_at(finder, history->usage->stack->id) == stage);
+}
+
 static void add_late_free(struct finder *finder, const struct block_history *history)
 {
     struct fix *fix = add(finder, FIX_LATE_FREE, history, &history->last, NULL,
@@ -129,7 +153,8 @@ static void add_late_free(struct finder *finder, const struct block_history *his
     note_state(finder, fix, history);
 }
 
-static void add_used(struct finder *finder, const struct block_history *history)
+/* Returns the place from which the block is needed once these fixes are made. */
+static uint64_t add_later_start(struct finder *finder, const struct block_history *history)
 {
     const struct dead_write *dead = history->dead;
     bool starts_dead = dead && dead->write.place <= history->first.place;
@@ -152,6 +177,11 @@ static void add_used(struct finder *finder, const struct block_history *history)
         add(finder, FIX_EARLY_ALLOC, history, NULL, &history->first, history->start, needed);
     else if (!starts_dead)
         add_early_filling(finder, history, needed);
+    return needed;
+}
+
+static void add_gaps(struct finder *finder, const struct block_history *history, uint64_t needed)
+{
     for (guint i = 0; history->gaps && i < history->gaps->len; i++) {
         const struct use_gap *gap = &g_array_index(history->gaps, struct use_gap, i);
 
@@ -161,9 +191,18 @@ static void add_used(struct finder *finder, const struct block_history *history)
                               gap->to.place);
 
         fix->spans_allocation |= !gap->quiet;
+        fix->waits_for_backward |=
+            stage_at(finder, gap->to.stack) == STAGE_BACKWARD && framework_frees(finder, history);
         note_state(finder, fix, history);
     }
-    add_late_free(finder, history);
+}
+
+static void add_used(struct finder *finder, const struct block_history *history)
+{
+    if (!framework_makes(finder, history))
+        add_gaps(finder, history, add_later_start(finder, history));
+    if (!framework_frees(finder, history))
+        add_late_free(finder, history);
 }
 
 /* A program that fails frees its blocks on the way out, whether or not it had finished with them.
@@ -195,7 +234,7 @@ GPtrArray *fixes_find(const struct plan *plan)
             continue;
         gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(blocks_of_line, site));
         g_hash_table_insert(blocks_of_line, site, GSIZE_TO_POINTER(count + 1));
-        if (history->knowledge == KNOWN_UNUSED)
+        if (history->knowledge == KNOWN_UNUSED && !framework_makes(&finder, history))
             add(&finder, FIX_UNUSED, history, NULL, NULL, history->start, history->end);
         else if (history->knowledge == KNOWN_USED)
             add_used(&finder, history);

@@ -31,6 +31,7 @@ struct fix {
     uint64_t first_ns;
     bool provisional; /* the run was cut short, and one of its blocks might have been used yet */
     bool repeats;     /* the line of a late free was seen to use one block more than once */
+    bool waits_for_backward; /* idle tensors that autograd has saved */
 
     /* For a step of the plan; else 0. */
     unsigned step;

@@ -170,7 +170,7 @@ static void see(struct change *change, void *state)
         (change->space->class != CLASS_DEVICE && change->space->class != CLASS_TENSOR))
         return;
     uses->place = MAX(uses->place + 1, event->time_ns * PLACES_PER_NS);
-    if (change->allocated)
+    if (change->allocated) {
         g_array_append_val(uses->histories, ((struct block_history){.id = block->id,
                                                                     .bytes = block->bytes,
                                                                     .start = uses->place,
@@ -178,8 +178,10 @@ static void see(struct change *change, void *state)
                                                                     .usage = block->usage,
                                                                     .knowledge = UNKNOWN_UNFINISHED,
                                                                     .memory = block->memory}));
-    else if ((history = (struct block_history *)uses_history(uses, block->id)))
+    } else if ((history = (struct block_history *)uses_history(uses, block->id))) {
         history->end = uses->place;
+        history->free_stack = event->stack;
+    }
 }
 
 /* A workspace or a handle's memory, which the line that first called the library cannot free. */

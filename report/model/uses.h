@@ -50,6 +50,7 @@ struct block_history {
     uint64_t bytes;
     uint64_t start, end; /* places; `end` is NEVER if it was not freed */
     const struct usage *usage;
+    uint32_t free_stack;
     struct use first, last;
     struct use second;       /* only if there is a dead write, or it `starts_filled` */
     GArray *gaps;            /* struct use_gap, or NULL: only a few of the longest */

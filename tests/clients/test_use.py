@@ -29,3 +29,13 @@ def test_tensors_get_a_plan(expandable):
         ("late_free", line_of(CLIENT, "# kept too long"), line_of(CLIENT, "# its last use")),
     ]
     assert summary["achievable_peak_bytes"] == plan["steps"][-1]["peak_after_bytes"] == 48 << 20
+
+
+def test_a_training_loop_is_told_only_what_its_script_can_change():
+    script = FOLDER / "use_training_client.py"
+    options = ["--simulate", "--track-use", "--no-report", "-o", "trace.sqlite"]
+    gpuheap("run", *options, sys.executable, script)
+    findings = json.loads(gpuheap("summary", "--json", "trace.sqlite").stdout)["findings"]
+    forward = line_of(script, "loss = ")
+    assert {(found["kind"], found["site"]["line"]) for found in findings} == {("idle", forward)}
+    assert all("save_on_cpu" in found["advice"] for found in findings)
