@@ -35,6 +35,8 @@ MODES = {
     "arena": {"GPUHEAP_POOL": "arena"},
     "arena-async": {"GPUHEAP_POOL": "arena", "GPUHEAP_FREE": "async"},
     "off": {"GPUHEAP_POOL": "off"},
+    "limit": {"GPUHEAP_MEMORY_LIMIT": "1G"},  # as much as the device has
+    "use": {"GPUHEAP_TRACK_USE": "1"},
 }
 # The arena's limits, as docs/pools.md gives them.
 NOT_ON_THE_ARENA = {

@@ -23,6 +23,16 @@ def test_the_limit_holds(case, options):
     assert limited(case, options).stdout.endswith("done\n")
 
 
+@pytest.mark.parametrize("case", ["plain_blocks_freed_on_streams", "second_handle"])
+def test_memory_counts_until_it_is_really_gone(case):
+    assert limited(case, "--pool=off").stdout.endswith("done\n")
+
+
+def test_what_the_device_refuses_does_not_count():
+    limited("refused_by_the_device", device="memory=300M,context=100M")
+    assert ("limit",) not in query("SELECT reason FROM events WHERE kind = 'oom'")
+
+
 def test_each_device_has_its_own():
     limited("per_device", device="devices=2,memory=1G")
 

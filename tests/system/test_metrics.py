@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from browser.traces import GIB, KIB, MIB
+from browser.traces import GIB, KIB, MIB, PINNED
 from harness import GPUHEAP, SOURCE, gpuheap, missing, query, run
 from system.accounting import traced
 from system.reports import SECOND, Trace, summary
@@ -64,6 +64,20 @@ def test_each_device_has_its_figures():
     assert [re.search(r'device="(\d)"', labels)[1] for labels in metrics["live_bytes"]] == list(
         "01"
     )
+
+
+def test_a_line_is_one_site_for_as_long_as_it_holds_memory():
+    trace = Trace()
+    for caller in 20, 21:
+        trace.alloc(MIB, trace.stack(("solve", 10), ("main", caller)))
+    trace.temporary(GIB, trace.site("done", 30))
+    trace.alloc(4 * MIB, trace.site("stage", 40), memory=PINNED)
+    metrics = exported(trace.write())
+    assert by_site(metrics["site_live_bytes"]) == {"solve at app.cu:10": 2 * MIB}
+    assert values(metrics, "live_bytes", "pinned_bytes") == [[2 * MIB], [4 * MIB]]
+    assert all('uuid="GPU-' in labels for labels in metrics["live_bytes"])
+    sites = json.loads(gpuheap("top", "trace.sqlite", "--json").stdout)["sites"]
+    assert [site["blocks"] for site in sites if site["function"] == "solve"] == [2]
 
 
 def test_spilled_bytes_are_no_failures():

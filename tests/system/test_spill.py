@@ -45,6 +45,18 @@ def test_past_its_size_the_failure_is_the_ordinary_one():
     assert (found["count"], found["autopsy"]["cause"]) == (2, "live_data")
 
 
+def test_no_family_spills_past_its_size():
+    traced("spill", "each_family_past_the_cap", "--spill=32M", **SMALL)
+    assert summary("trace.sqlite")["spilled_bytes"] == 0
+
+
+def test_a_spill_that_the_driver_refuses_does_not_count():
+    device = "memory=64M,fail=cuMemAllocManaged:1"
+    result = traced("spill", "refused_once", "--spill=32M", "--fill=poison", device=device)
+    assert "gives device 0 no host memory" in result.stderr
+    assert summary("trace.sqlite")["spilled_bytes"] == 32 * MIB
+
+
 def test_it_stops_short_of_the_hosts_end():
     assert "the host" in traced("spill", "past_the_host", "--spill=1000T", **SMALL).stderr
     assert summary("trace.sqlite")["spilled_bytes"] == 0

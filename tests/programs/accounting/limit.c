@@ -156,6 +156,59 @@ static void destroyed(void)
     allocate(LIMIT);
 }
 
+/* With the cache off, and on more streams than the limit has room to follow. */
+static void plain_blocks_freed_on_streams(void)
+{
+    cudaStream_t stream = NULL;
+
+    for (int i = 0; i < 100; i++) {
+        char *block = allocate(2 * MIB);
+
+        stream = new_stream(0);
+        OK(cudaFreeAsync(block, stream));
+    }
+    OK(cudaDeviceSynchronize());
+    EXPECT(available() == LIMIT);
+
+    char *whole = allocate(LIMIT);
+    stall(stream);
+    OK(cudaFreeAsync(whole, stream));
+    whole = allocate(LIMIT);
+    EXPECT(really_held() == LIMIT && !available());
+
+    OK(cudaFreeAsync(whole, stream));
+    OK(cudaDeviceReset());
+    allocate(LIMIT);
+    EXPECT(!available());
+}
+
+static void second_handle(void)
+{
+    struct piece piece = {VIRTUAL, PIECE};
+    CUmemGenericAllocationHandle handle;
+
+    OK(cudaFree(NULL));
+    OK(take(&piece));
+    OK(cuMemRetainAllocationHandle(&handle, piece.pointer));
+    EXPECT(cuMemMap((uintptr_t)piece.pointer, PIECE, 0, handle, 0));
+    EXPECT(cuMemUnmap((uintptr_t)piece.pointer, PIECE / 2));
+    give(&piece);
+    EXPECT(available() == LIMIT - PIECE);
+    OK(cuMemRelease(handle));
+    EXPECT(available() == LIMIT);
+}
+
+/* On a device of 300M, of which each context takes 100M. */
+static void refused_by_the_device(void)
+{
+    for (enum family family = 0; family < MANAGED; family++) {
+        struct piece piece = {family, 7 * PIECE, .pool = pool_that_keeps()};
+
+        EXPECT(take(&piece) == cudaErrorMemoryAllocation);
+    }
+    allocate(6 * PIECE);
+}
+
 static void per_device(void)
 {
     void *more;
@@ -177,4 +230,5 @@ static void too_much(void)
 }
 
 MAIN(CASE(shown, ""), CASE(each_family, ""), CASE(racing, ""), CASE(racing_with_pools, ""),
-     CASE(destroyed, ""), CASE(per_device, ""), CASE(too_much, ""))
+     CASE(destroyed, ""), CASE(plain_blocks_freed_on_streams, ""), CASE(second_handle, ""),
+     CASE(refused_by_the_device, ""), CASE(per_device, ""), CASE(too_much, ""))

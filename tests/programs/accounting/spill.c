@@ -79,6 +79,26 @@ static void past_the_cap(void)
     }
 }
 
+/* With --spill 32M. */
+static void each_family_past_the_cap(void)
+{
+    const enum family families[] = {PLAIN, PITCHED, ORDERED, VIRTUAL};
+
+    allocate(DEVICE);
+    for (size_t i = 0; i < sizeof(families) / sizeof(*families); i++)
+        EXPECT(take(&(struct piece){families[i], PIECE + 2 * MIB}) == cudaErrorMemoryAllocation);
+}
+
+/* With --spill 32M and --fill poison, on a driver that refuses the first managed block. */
+static void refused_once(void)
+{
+    void *more;
+
+    allocate(DEVICE);
+    EXPECT(cudaMalloc(&more, PIECE) == cudaErrorMemoryAllocation);
+    EXPECT(device_holds(allocate(PIECE), 0xff, PIECE));
+}
+
 static void past_the_host(void)
 {
     size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
@@ -96,4 +116,5 @@ static void shared(void)
 }
 
 MAIN(CASE(plain, ""), CASE(others, ""), CASE(returns_to_the_device, ""), CASE(past_the_cap, ""),
-     CASE(past_the_host, ""), CASE(shared, ""))
+     CASE(each_family_past_the_cap, ""), CASE(refused_once, ""), CASE(past_the_host, ""),
+     CASE(shared, ""))
