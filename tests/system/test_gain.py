@@ -72,6 +72,5 @@ def test_it_says_why_free_auto_gave_up():
 
 
 def test_one_cold_call_prices_nothing():
-    assert gain(*steps("churn 2 churn 1")).endswith(
-        "too few driver calls were measured to price them"
-    )
+    line = gain(*steps("churn 2 churn 1"))
+    assert "too few driver calls were measured to price them" in line and "saved" not in line
