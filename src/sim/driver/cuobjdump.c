@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,8 +84,10 @@ static int run_from(const char *home, const char **words, const posix_spawn_file
     return error;
 }
 
-/* Where pip has put it for the Python on PATH, which is no folder of PATH. Free it with free(). */
-static char *home_in_python(void)
+/* Where pip has put it for the Python on PATH, which is no folder of PATH. */
+static char *home_in_python;
+
+static void ask_python(void)
 {
     const char *words[] = {"python3", "-c",
                            "from importlib.metadata import distribution as d; "
@@ -96,15 +99,15 @@ static char *home_in_python(void)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    char *home = tool_run(words, &actions) ? NULL : read_whole(output);
+    home_in_python = tool_run(words, &actions) ? NULL : read_whole(output);
     posix_spawn_file_actions_destroy(&actions);
     close(output);
-    return home;
 }
 
 /* One architecture is enough, and a library may have ten. */
 static bool run(int input, int output, int architecture)
 {
+    static pthread_once_t asked = PTHREAD_ONCE_INIT;
     const char *homes[] = {NULL, getenv("CUDA_HOME"), GPUHEAP_CUDA_HOME};
     char only[32];
     const char *words[] = {NULL, "-elf", "-ptx", "/proc/self/fd/0", architecture ? only : NULL,
@@ -119,10 +122,8 @@ static bool run(int input, int output, int architecture)
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     for (size_t i = 0; error && i < SIM_COUNT(homes); i++)
         error = run_from(homes[i], words, &actions);
-    char *home = error ? home_in_python() : NULL;
-    if (home)
-        error = run_from(home, words, &actions);
-    free(home);
+    if (error && !pthread_once(&asked, ask_python) && home_in_python)
+        error = run_from(home_in_python, words, &actions);
     posix_spawn_file_actions_destroy(&actions);
     return !error;
 }
