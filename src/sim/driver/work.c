@@ -256,8 +256,10 @@ static bool is_due(struct mark mark)
 
 bool work_is_done(struct mark mark)
 {
-    if (!settings.charge_costs || !is_due(mark))
-        return is_due(mark) && reached(mark);
+    if (!settings.charge_costs)
+        return reached(mark);
+    if (!is_due(mark))
+        return false;
     /* The clock knows nothing of a host function, which may be waiting for this very thread. */
     while (!reached(mark) && first_in_line(mark.stream)->first->type != CU_GRAPH_NODE_TYPE_HOST &&
            step(mark.stream))
