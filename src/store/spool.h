@@ -67,8 +67,8 @@ uint64_t spool_count_events(struct spool *spool, uint64_t position);
 void spool_release(struct spool *spool, uint64_t committed);
 
 /* Empties a crowded ring into the backlog, unless that is full or cannot be written. Once the
- * writer is no longer blocked, the backlog takes only half as much as is committed from it. So it
- * shrinks however fast the program is, and the program never waits for all of it at once. */
+ * writer is no longer blocked, the backlog takes only half as much as is committed from it. So the
+ * program does not wait for all of it at once, and it shrinks unless readers keep blocking. */
 void spool_set_aside(struct spool *spool, uint64_t committed, bool blocked);
 
 /* Sleeps until `wake` differs from `seen`, at most this long. */
